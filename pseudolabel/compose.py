@@ -1,0 +1,86 @@
+"""New arrangements of the objects found, so that a few photos are enough to learn from."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from pseudolabel.kinds import at_frame_edge
+from wgmg_yolo.core.instances import Instances, Patch, intersect
+from wgmg_yolo.measure.shape import measure_forms
+
+_MOST_CUTOUTS = 400
+_MOST_COVERED = 0.12  # of a new object's area may lie over others
+_MARGIN = 2
+
+
+class Cutout(NamedTuple):
+    pixels: np.ndarray  # (h, w, 4) uint8: RGB and opacity
+    category: int
+
+
+def cut_out(image: np.ndarray, labels: np.ndarray, classes: np.ndarray) -> list[Cutout]:
+    """The objects that are whole and in full view."""
+    objects = Instances.from_label_image(labels, classes)
+    objects = objects[:: max(1, len(objects) // _MOST_CUTOUTS)]
+    if not len(objects):
+        return []
+    whole = (measure_forms(objects).solidity > 0.93) & (objects.areas > 0.4 * np.median(objects.areas))
+    objects = objects[whole & ~at_frame_edge(objects)]
+    cutouts = []
+    for patch, category in zip(objects, objects.classes.tolist(), strict=True):
+        colours = np.pad(image[patch.window], [(_MARGIN,), (_MARGIN,), (0,)], "edge")
+        cutouts.append(Cutout(np.dstack([colours, 255 * np.pad(patch.mask, _MARGIN).view(np.uint8)]), category))
+    return cutouts
+
+
+def without_objects(image: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The tile's background, with the objects painted over from their surroundings."""
+    holes = cv2.dilate((labels > 0).view(np.uint8), np.ones((7, 7), np.uint8))
+    return cv2.inpaint(image, holes, 2, cv2.INPAINT_TELEA)
+
+
+def add_objects(
+    random: np.random.Generator, image: np.ndarray, labels: np.ndarray, classes: np.ndarray, cutouts: Sequence[Cutout]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Drops turned, resized and retinted objects on a tile, most of them against a neighbour. Works in place."""
+    side = len(labels)
+    added: list[int] = []
+    last = random.random(2) * side
+    for _ in range(random.integers(5, 70)):
+        cutout = cutouts[random.integers(len(cutouts))]
+        pixels = _varied(random, cutout.pixels)
+        size = len(pixels)
+        for _ in range(6):
+            bearing = random.uniform(0, 2 * np.pi)
+            beside = last + random.uniform(0.4, 0.8) * size * np.array([np.cos(bearing), np.sin(bearing)])
+            centre = beside.clip(0, side) if random.random() < 0.7 else random.random(2) * side
+            x, y = (centre - size / 2).astype(int).tolist()
+            x0, y0, x1, y1 = intersect((x, y, x + size, y + size), (0, 0, side, side))
+            visible = pixels[y0 - y : y1 - y, x0 - x : x1 - x]
+            patch = Patch(x0, y0, visible[..., 3] > 127)
+            if np.count_nonzero(labels[patch.window][patch.mask]) <= _MOST_COVERED * patch.mask.sum():
+                opacity = visible[..., 3:] / np.float32(255)
+                image[patch.window] = opacity * visible[..., :3] + (1 - opacity) * image[patch.window] + 0.5
+                added.append(cutout.category)
+                labels[patch.window][patch.mask] = len(classes) + len(added)
+                last = centre
+                break
+    return image, labels, np.concatenate([classes, np.array(added, classes.dtype)])
+
+
+def _varied(random: np.random.Generator, pixels: np.ndarray) -> np.ndarray:
+    height, width = pixels.shape[:2]
+    zoom = random.lognormal(0, 0.12)
+    stretch = random.lognormal(0, 0.08)
+    angle = random.uniform(0, 2 * np.pi)
+    turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+    linear = turn * zoom * (stretch, random.choice((-1, 1)) / stretch)
+    side = int(1.15 * zoom * max(height, width)) + 4
+    shift = (side - 1) / 2 - linear @ ((width - 1) / 2, (height - 1) / 2)
+    moved = cv2.warpAffine(pixels, np.column_stack([linear, shift]), (side, side), borderMode=cv2.BORDER_REPLICATE)
+    tint = random.lognormal(0, 0.15) * random.lognormal(0, 0.06, 3)
+    return cv2.multiply(moved, (*tint.tolist(), 1.0))

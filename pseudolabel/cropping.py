@@ -1,0 +1,96 @@
+"""Adaptive cropping: quarter a crop until single objects explain its foreground.
+
+The goji paper stops when T = foreground / (mean object area x objects) lies between 1 and 10, which rejects a
+perfect result and accepts losing nine in ten. We report T, and split where something is left unexplained.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pseudolabel.backend import Sam
+from pseudolabel.kinds import Kind, Verdict
+from pseudolabel.sweep import sweep_tiles
+from pseudolabel.view import View
+from wgmg_yolo.core.instances import Box, Instances
+from wgmg_yolo.core.overlap import overlaps
+from wgmg_yolo.measure.shape import measure_forms
+from wgmg_yolo.tiling.plan import plan_tiles
+
+Crop = tuple[Box, float]
+"""A part of the photo, and the scale at which SAM sees it."""
+
+
+@dataclass(frozen=True)
+class Cropping:
+    depth: int = 1  # how many times a crop may be quartered
+    tolerance: float = 0.0  # the share of a crop's foreground that may stay unexplained
+    largest: float = 160.0  # px across an object in SAM's frame, beyond which a closer look shows nothing new
+
+
+def is_clump(objects: Instances, diameter: float) -> np.ndarray:
+    """Large and waisted: probably several objects under one outline."""
+    clump = objects.diameters > 1.25 * diameter
+    clump[clump] = measure_forms(objects[clump]).solidity < 0.88
+    return clump
+
+
+def foreground_ratio(objects: Instances, unexplained: Instances, box: Box) -> float | None:
+    """The paper's T, with the median area, since merged masks would inflate a mean and so hide themselves."""
+    areas = objects.areas[_centred_in(objects, box)]
+    if not len(areas):
+        return None
+    foreground = areas.sum() + unexplained.areas[_centred_in(unexplained, box)].sum()
+    return round(float(foreground / (np.median(areas) * len(areas))), 3)
+
+
+def explain(
+    sam: Sam, kind: Kind, objects: Instances, set_aside: Instances, crops: Sequence[Crop], limits: Cropping
+) -> tuple[Instances, Instances, list[Crop]]:
+    """The objects with those that closer crops add, the regions still unexplained, and the crops used."""
+    used: list[Crop] = []
+    left_over = kind.foreground.left_over(Instances.concatenate([objects, set_aside]))
+    for _ in range(limits.depth):
+        clump = is_clump(objects, kind.diameter)
+        trouble = Instances.concatenate([left_over, objects[clump]])
+        crops = [
+            (quarter, 2 * scale)
+            for box, scale in crops
+            if 2 * scale * kind.diameter <= limits.largest
+            and trouble.areas[_centred_in(trouble, box)].sum()
+            > limits.tolerance * objects.areas[_centred_in(objects, box)].sum()
+            for quarter in _quarters(box, kind.length)
+            if _centred_in(trouble, quarter).any()
+        ]
+        if not crops:
+            break
+        used += crops
+        views = [View(sam, kind.photo, box, scale) for box, scale in crops]
+        found = sweep_tiles(views, kind.diameter, kind.length, only=trouble.union()).objects
+        found = _without(found, overlaps(found, objects[~clump], least=0.4).first)
+        found = found[(kind.judge(found) == Verdict.OBJECT) & ~is_clump(found, kind.diameter)]
+        # A clump gives way to two or more objects in its place, and otherwise stays.
+        inside = overlaps(found, objects, least=0.4)
+        split = np.bincount(inside.second, minlength=len(objects)) >= 2
+        objects = Instances.concatenate([objects[~split], _without(found, inside.first[~split[inside.second]])])
+        left_over = kind.foreground.left_over(Instances.concatenate([objects, set_aside]))
+    return objects, left_over, used
+
+
+def _without(things: Instances, indices: np.ndarray) -> Instances:
+    return things[np.setdiff1d(np.arange(len(things)), indices)]
+
+
+def _centred_in(things: Instances, box: Box) -> np.ndarray:
+    return ((things.box_centres >= box[:2]) & (things.box_centres < box[2:])).all(1)
+
+
+def _quarters(box: Box, length: float) -> list[Box]:
+    """Up to four parts that overlap by an object's length."""
+    x, y, width, height = box[0], box[1], box[2] - box[0], box[3] - box[1]
+    overlap = min(round(length), max(width, height) // 4)
+    parts = plan_tiles((height, width), (max(width, height) + overlap + 1) // 2, overlap)
+    return [(x + x0, y + y0, x + x1, y + y1) for x0, y0, x1, y1 in parts]

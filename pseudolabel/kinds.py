@@ -1,0 +1,100 @@
+"""Telling the produce from background and from things of another kind."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from pseudolabel.appearance import Describer, unit
+from pseudolabel.foreground import Foreground
+from wgmg_yolo.core.instances import Instances
+from wgmg_yolo.measure.shape import measure_forms, measure_shapes
+
+_REFERENCES = 64
+_SAME_KIND = 0.58
+"""Likeness from which a thing of ordinary size is produce. A typical object's likeness is 1."""
+
+
+class Verdict(IntEnum):
+    OBJECT = 0
+    SET_ASIDE = 1  # a real thing of another kind
+    NOTHING = 2  # background, a shadow, a glint, a sliver
+
+
+@dataclass(frozen=True)
+class Kind:
+    """What one photo's produce is like."""
+
+    describe: Describer
+    photo: np.ndarray
+    diameter: float
+    length: float
+    look: np.ndarray  # the produce's mean description, scaled so that a typical object's likeness is 1
+    foreground: Foreground
+    uniform: bool  # every sampled thing of ordinary size, shape and colour was produce
+
+    @classmethod
+    def learn(
+        cls, describe: Describer, photo: np.ndarray, things: Instances, diameter: float, example: np.ndarray | None
+    ) -> Kind | None:
+        """From the well-formed things of about that diameter: those like the `example`, or else the majority."""
+        formed = things[_is_well_formed(things, diameter)]
+        if not len(formed):
+            formed = things[(things.scores > 0.75) & (np.abs(np.log(things.diameters / diameter)) < 0.5)]
+        if not len(formed):
+            return None
+        length = float(np.median(measure_shapes(formed).length))
+        # With an example the produce may be a small minority, so no sample will do.
+        sampled = np.arange(0, len(formed), 1 if example is not None else -(-len(formed) // _REFERENCES))
+        looks = describe(photo, formed[sampled], length)
+        if example is None:
+            example = looks[((looks @ looks.T) > 0.55).sum(1).argmax()]
+        alike = looks @ example > 0.5
+        if not alike.any():
+            return None
+        look = unit(np.median(looks[alike], axis=0))
+        look /= np.median(looks[alike] @ look)
+        stray = sampled[looks @ look < _SAME_KIND]
+        sure = np.setdiff1d(np.arange(len(formed)) if len(stray) < 0.1 * len(sampled) else sampled, stray)
+        foreground = Foreground(photo, formed[sure], things, diameter)
+        uniform = not _is_ordinary(formed[stray], diameter, foreground.under(formed[stray])).any()
+        return cls(describe, photo, float(np.median(formed.diameters[sure])), length, look, foreground, uniform)
+
+    def judge(self, things: Instances) -> np.ndarray:
+        """A `Verdict` for each thing. Colour can speak for a thing, but an odd colour alone never removes it."""
+        colour = self.foreground.under(things)
+        likeness = np.ones(len(things))
+        suspect = ~(self.uniform & _is_ordinary(things, self.diameter, colour))
+        if suspect.any():
+            likeness[suspect] = self.describe(self.photo, things[suspect], self.length) @ self.look
+        size, score = (things.diameters / self.diameter) ** 2, things.scores
+        formed = _is_well_formed(things, self.diameter)
+        at_frame = at_frame_edge(things)
+
+        usual = (likeness > _SAME_KIND) & ((colour > 0.4) | (formed & (likeness > 0.7)))
+        large = (likeness > 0.72) & (colour > 0.4)
+        # A piece, or the visible part of a hidden object, shows less, so look, colour and SAM must all agree.
+        piece = (likeness + colour > 1.6) & (likeness > 0.65) & (score > 0.75) & (size > 0.06)
+        cut_off = at_frame & (colour > 0.7) & (likeness > 0.45) & (score > 0.8) & (size > 0.06) & (size < 1.5)
+        wanted = np.select([size < 0.35, size < 2], [piece, usual], large) | cut_off
+
+        real = (score > 0.8) & (size > 0.1) & (colour > 0.2) & ~at_frame & (likeness < 0.9)
+        return np.select([wanted, real], [Verdict.OBJECT, Verdict.SET_ASIDE], Verdict.NOTHING)
+
+
+def at_frame_edge(things: Instances) -> np.ndarray:
+    height, width = things.frame
+    return (np.abs(things.boxes - (0, 0, width, height)) <= 1).any(1)
+
+
+def _is_well_formed(things: Instances, diameter: float) -> np.ndarray:
+    forms, size = measure_forms(things), (things.diameters / diameter) ** 2
+    shaped = (forms.solidity > 0.92) & (forms.rectangularity < 0.9) & ~at_frame_edge(things)
+    return shaped & (things.scores > 0.8) & (size > 0.55) & (size < 1.7)
+
+
+def _is_ordinary(things: Instances, diameter: float, colour: np.ndarray) -> np.ndarray:
+    """So much like the rest that describing it, at 2 ms a thing, would tell nothing new."""
+    return _is_well_formed(things, diameter) & (colour > 0.85)

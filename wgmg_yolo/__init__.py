@@ -1,0 +1,37 @@
+"""Count and measure densely packed produce from photos, with no manual labels.
+
+The start-up hook imports this file in every interpreter, so the public names load on first use.
+"""
+
+from importlib import import_module
+
+TYPE_CHECKING = False  # Spares every interpreter the import of `typing`.
+if TYPE_CHECKING:
+    from wgmg_yolo.core.errors import WgmgError
+    from wgmg_yolo.core.instances import Instances
+    from wgmg_yolo.workflows.demo import demo
+    from wgmg_yolo.workflows.inspect import inspect
+    from wgmg_yolo.workflows.label import label
+    from wgmg_yolo.workflows.learn import learn
+    from wgmg_yolo.workflows.segmenters import load_segmenter
+    from wgmg_yolo.yolo.hook import install
+
+__version__ = "0.1.0.dev0"
+__all__ = ["Instances", "WgmgError", "demo", "inspect", "install", "label", "learn", "load_segmenter"]
+
+_HOMES = {
+    "Instances": "core.instances",
+    "WgmgError": "core.errors",
+    "demo": "workflows.demo",
+    "inspect": "workflows.inspect",
+    "install": "yolo.hook",
+    "label": "workflows.label",
+    "learn": "workflows.learn",
+    "load_segmenter": "workflows.segmenters",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,1 @@
+"""The result type, the segmenter protocol, photos, files and errors."""

@@ -1,0 +1,87 @@
+"""Reading, resampling and writing pictures. In memory a picture is upright (H, W, 3) uint8 sRGB."""
+
+from __future__ import annotations
+
+import io
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pillow_heif
+from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+
+from wgmg_yolo.core.errors import PhotoError
+from wgmg_yolo.core.files import atomic
+
+PHOTO_SUFFIXES = frozenset({".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".webp", ".bmp", ".heic", ".heif"})
+
+pillow_heif.register_heif_opener()
+_open = Image.open  # Ultralytics replaces it with a version that installs packages when a file fails to open.
+
+
+def read_image(path: Path, at_least: int | None = None) -> np.ndarray:
+    """With `at_least` (px a side), a JPEG may come back reduced, which is much quicker."""
+    try:
+        with _open(path) as image:
+            if at_least:
+                image.draft(None, (at_least, at_least))
+            ImageOps.exif_transpose(image, in_place=True)
+            return _as_srgb(image)
+    except UnidentifiedImageError:
+        raise PhotoError("the file is empty" if not path.stat().st_size else "not a readable image file") from None
+    except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError, ImageCms.PyCMSError) as error:
+        raise PhotoError(f"cannot read the photo: {getattr(error, 'strerror', None) or error}") from error
+
+
+def _as_srgb(image: Image.Image) -> np.ndarray:
+    if image.mode.startswith("I;16"):
+        return image_from_array(np.asarray(image).astype(np.uint16))
+    if image.mode in {"I", "F"}:
+        raise ValueError("32-bit pixels have no fixed range; save it with 8 or 16 bits")
+    profile = image.info.get("icc_profile")
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA")).convert("RGB")
+    if profile and image.mode in {"RGB", "CMYK"}:
+        source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+        if source.profile.xcolor_space.strip() == image.mode and "sRGB" not in ImageCms.getProfileDescription(source):
+            image = ImageCms.profileToProfile(image, source, ImageCms.createProfile("sRGB"), outputMode="RGB") or image
+    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def image_from_array(array: np.ndarray) -> np.ndarray:
+    """A caller's grey, RGB or RGBA array of 8 or 16 bits as a picture."""
+    shaped = array.ndim == 2 or (array.ndim == 3 and array.shape[2] in {3, 4})
+    if not shaped or not array.size or array.dtype not in (np.uint8, np.uint16):
+        raise PhotoError(f"expected a grey, RGB or RGBA array of uint8 or uint16, not {array.dtype} {array.shape}")
+    if array.dtype == np.uint16:
+        array = (array >> 8).astype(np.uint8)
+    return np.ascontiguousarray(array) if array.shape[2:] == (3,) else _as_srgb(Image.fromarray(array))
+
+
+def resample(image: np.ndarray, width: int, height: int) -> np.ndarray:
+    """Resize without aliasing. Training and inference both use this, so a network sees one kind of picture."""
+    if image.shape[:2] == (height, width):
+        return image
+    if width > image.shape[1]:
+        return cv2.resize(image, (width, height), interpolation=cv2.INTER_CUBIC)
+    # Down to half size, bilinear still reads every pixel, and it is several times faster than area averaging.
+    method = cv2.INTER_LINEAR if 2 * width > image.shape[1] else cv2.INTER_AREA
+    return cv2.resize(image, (width, height), interpolation=method)
+
+
+def rescale(image: np.ndarray, scale: float) -> np.ndarray:
+    return resample(image, max(1, round(image.shape[1] * scale)), max(1, round(image.shape[0] * scale)))
+
+
+def write_jpeg(path: Path, image: np.ndarray, quality: int = 95, comment: str = "") -> None:
+    with atomic(path) as partial:
+        Image.fromarray(image).save(partial, "JPEG", quality=quality, subsampling=0, comment=comment)
+
+
+def jpeg_comment(path: Path) -> str:
+    """Empty when the file has none, or is missing or unreadable."""
+    try:
+        with _open(path) as image:
+            return image.info.get("comment", b"").decode("latin-1")
+    except OSError:
+        return ""

@@ -1,0 +1,1 @@
+"""From network outputs to masks, at the cost of the objects' own pixels."""

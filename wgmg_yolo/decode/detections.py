@@ -1,0 +1,69 @@
+"""From the raw outputs of a YOLO-seg head to objects. There is no cap on their number and no time limit."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from wgmg_yolo.core.instances import Box, Instances
+from wgmg_yolo.decode.masks import Grid, paste_logits, pixel_box, tidy
+
+CONFIDENCE = 0.35
+"""The score from which a detection is counted."""
+PROTOTYPE_STRIDE = 4
+_BOX_MARGIN = 1.0  # network pixels by which a mask may pass its box, since boxes are a little uncertain too
+
+
+class Detections(NamedTuple):
+    boxes: np.ndarray  # (N, 4) x0, y0, x1, y1 in the network's pixels
+    scores: np.ndarray
+    classes: np.ndarray
+    coefficients: np.ndarray  # (N, prototypes)
+
+    def taken(self, selection: np.ndarray | slice) -> Detections:
+        return Detections(*(column[selection] for column in self))
+
+
+def pick(output: np.ndarray, class_count: int, confidence: float, iou: float = 0.7) -> Detections:
+    """The surest box of each cluster in one picture's (4 + classes + prototypes, anchors) output, surest first.
+
+    Suppression ignores the class, so that one object never gets two. It is lenient, and leaves close calls to masks.
+    """
+    chances = output[4 : 4 + class_count]
+    anchors = np.flatnonzero(chances.max(0) > confidence)
+    centres, sizes = output[:2, anchors].T, output[2:4, anchors].T
+    corners, scores = centres - sizes / 2, chances[:, anchors].max(0)
+    kept = np.array(cv2.dnn.NMSBoxes(np.hstack([corners, sizes]).astype(float), scores, 0.0, iou), int)
+    boxes = np.hstack([corners, corners + sizes])[kept]
+    anchors = anchors[kept]
+    return Detections(boxes, scores[kept], chances[:, anchors].argmax(0), output[4 + class_count :, anchors].T)
+
+
+def draw_masks(
+    found: Detections, prototypes: np.ndarray, grid: Grid, limits: Box, frame: Sequence[int]
+) -> tuple[Instances, np.ndarray]:
+    """Each mask from the prototypes under its own box, straight at the photo's resolution.
+
+    Args:
+        prototypes: (C, h, w), which lie at `grid` in the photo.
+        limits: the part of the photo that the network saw.
+
+    Returns:
+        The objects, and for each detection whether it has any pixels and so is among them.
+    """
+    table = np.ascontiguousarray(prototypes.transpose(1, 2, 0))
+    cells = (found.boxes + _BOX_MARGIN * np.array([-1, -1, 1, 1])) / PROTOTYPE_STRIDE
+    in_photo = cells * np.tile(grid[2:], 2) + np.tile(grid[:2], 2)
+    patches = []
+    for (x0, y0, x1, y1), box, weights in zip(cells.tolist(), in_photo.tolist(), found.coefficients, strict=True):
+        left = min(max(math.floor(x0 - 0.5), 0), table.shape[1] - 1)
+        top = min(max(math.floor(y0 - 0.5), 0), table.shape[0] - 1)
+        logits = table[top : max(math.ceil(y1 + 0.5), 1), left : max(math.ceil(x1 + 0.5), 1)] @ weights
+        window = Grid(grid.x + left * grid.step_x, grid.y + top * grid.step_y, grid.step_x, grid.step_y)
+        patches.append(tidy(paste_logits(logits, window, pixel_box(*box, limits))))
+    drawn = np.array([patch.mask.size > 0 for patch in patches], bool)
+    return Instances.from_patches(frame, patches, found.scores.clip(0, 1), found.classes), drawn

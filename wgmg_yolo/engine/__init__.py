@@ -1,0 +1,1 @@
+"""Runs a network on the fastest back end for the device."""

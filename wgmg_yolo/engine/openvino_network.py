@@ -1,0 +1,54 @@
+"""The OpenVINO back end, for CPUs. A network that was converted before runs without importing torch."""
+
+from __future__ import annotations
+
+import json
+import logging
+import os
+import warnings
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock
+
+from wgmg_yolo import __version__
+from wgmg_yolo.core.files import cache_folder, value_digest, write_json
+from wgmg_yolo.engine.network import Blueprint
+
+os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"  # Otherwise the import itself reports to Google Analytics.
+import openvino as ov
+
+logger = logging.getLogger(__name__)
+
+
+class OpenVinoNetwork:
+    """Computes in bf16 where the CPU has it, otherwise in OpenVINO's default precision for that CPU."""
+
+    def __init__(self, name: str, version: object, build: Callable[[], Blueprint]) -> None:
+        folder = cache_folder() / "networks" / f"{name}-{value_digest([version, __version__, ov.get_version()])}"
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / "lock"):
+            if not (folder / "facts.json").exists():
+                logger.info("Preparing %s for this CPU (only the first time)", name)
+                _convert(build(), folder)
+        self.facts = json.loads((folder / "facts.json").read_bytes())
+        self._compiled = ov.Core().compile_model(folder / "network.xml", "CPU", {"PERFORMANCE_HINT": "LATENCY"})
+
+    def __call__(self, *inputs: np.ndarray) -> list[np.ndarray]:
+        return list(self._compiled(inputs, share_inputs=True).to_tuple())
+
+    def map(self, jobs: Sequence[Sequence[np.ndarray]]) -> list[list[np.ndarray]]:
+        return [self(*inputs) for inputs in jobs]
+
+
+def _convert(blueprint: Blueprint, folder: Path) -> None:
+    import torch
+
+    with torch.no_grad(), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # The tracer warns about every shape check in the libraries' code.
+        traced = torch.jit.trace(blueprint.module, tuple(blueprint.examples), check_trace=False)
+        shapes = [ov.PartialShape(list(shape)) for shape in blueprint.shapes]
+        model = ov.convert_model(traced, example_input=tuple(blueprint.examples), input=shapes)
+    ov.save_model(model, folder / "network.xml", compress_to_fp16=False)
+    write_json(folder / "facts.json", blueprint.facts or {})  # Last, since it marks the folder as complete.

@@ -1,0 +1,25 @@
+"""The PyTorch back end, for CUDA and MPS."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from wgmg_yolo.engine.network import Blueprint
+
+
+class TorchNetwork:
+    def __init__(self, blueprint: Blueprint, device: str) -> None:
+        self.facts = blueprint.facts or {}
+        self._device = torch.device(device)
+        self._module = blueprint.module.to(self._device)
+
+    @torch.inference_mode()
+    def __call__(self, *inputs: np.ndarray) -> list[np.ndarray]:
+        outputs = self._module(*(torch.tensor(array, device=self._device) for array in inputs))
+        return [output.float().cpu().numpy() for output in outputs]
+
+    def map(self, jobs: Sequence[Sequence[np.ndarray]]) -> list[list[np.ndarray]]:
+        return [self(*inputs) for inputs in jobs]

@@ -1,0 +1,1 @@
+"""Label files: COCO, LabelMe and YOLO-seg."""

@@ -1,0 +1,1 @@
+"""Traits of objects, as pure functions."""

@@ -1,0 +1,1 @@
+"""WGMG-Net's own layers and losses, in plain PyTorch."""

@@ -1,0 +1,72 @@
+"""Pictures of a result."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from wgmg_yolo.core.images import resample, rescale
+from wgmg_yolo.core.instances import Instances
+from wgmg_yolo.core.segmenter import Segmentation
+
+_LONGEST_SIDE = 4096
+_DRAWN_SIZE = 64  # px: larger objects need no more pixels to be judged
+_COLOURS = [(0, 229, 255), (255, 234, 0), (118, 255, 3), (255, 255, 255), (68, 138, 255), (29, 233, 182)]
+_SET_ASIDE, _UNEXPLAINED = (255, 145, 0), (255, 0, 255)
+_SUBPIXEL_BITS = 4
+
+
+def draw_overlay(image: np.ndarray, result: Segmentation) -> np.ndarray:
+    """Objects are outlined; things set aside are crossed out; unexplained regions are boxed. A caption says so."""
+    objects = result.objects
+    size = float(np.median(objects.diameters)) if len(objects) else np.inf
+    longest = max(image.shape[:2])
+    scale = min(1.0, _LONGEST_SIDE / longest, max(_DRAWN_SIZE / size, 1600 / longest))
+    canvas = rescale(image, scale).copy()
+    thickness = 2 if size * scale > 36 else 1
+    # One class: neighbours differ in colour. Several: each class has its own.
+    shades = objects.classes if objects.classes.any() else np.arange(len(objects))
+    for shade, colour in enumerate(_COLOURS):
+        _outline(canvas, objects[shades % len(_COLOURS) == shade], scale, colour, thickness)
+    _outline(canvas, result.set_aside, scale, _SET_ASIDE, thickness)
+    for x0, y0, x1, y1 in (result.set_aside.boxes * scale).astype(int).tolist():
+        cv2.polylines(canvas, np.array([[[x0, y0], [x1, y1]], [[x0, y1], [x1, y0]]]), False, _SET_ASIDE, thickness)
+    for x0, y0, x1, y1 in (result.unexplained.boxes * scale).astype(int).tolist():
+        cv2.rectangle(canvas, (x0, y0), (x1, y1), _UNEXPLAINED, thickness)
+    tallies = {"set aside (crossed)": len(result.set_aside), "unexplained (boxed)": len(result.unexplained)}
+    caption = ", ".join([f"{len(objects)} counted", *(f"{count} {what}" for what, count in tallies.items() if count)])
+    return np.vstack([canvas, _caption(caption, canvas.shape[1], max(22, canvas.shape[1] // 50))])
+
+
+def contact_sheet(crops: Sequence[tuple[str, np.ndarray]], columns: int = 8) -> np.ndarray:
+    """Captioned square pictures of one size, in rows."""
+    cells = [np.vstack([crop, _caption(text, crop.shape[1], 22)]) for text, crop in crops]
+    cells += [np.zeros_like(cells[0])] * (-len(cells) % columns)
+    return np.vstack([np.hstack(cells[at : at + columns]) for at in range(0, len(cells), columns)])
+
+
+def close_up(image: np.ndarray, one: Instances, side: int = 160) -> np.ndarray:
+    """A square picture of one outlined object among its neighbours."""
+    reach = min(2 * max(one.masks[0].shape), *image.shape[:2])
+    x, y = np.clip(one.box_centres[0] - reach / 2, 0, np.subtract(image.shape[1::-1], reach)).astype(int).tolist()
+    canvas = resample(image[y : y + reach, x : x + reach], side, side).copy()
+    _outline(canvas, one.cropped((x, y, x + reach, y + reach)), side / reach, _COLOURS[0], 1)
+    return canvas
+
+
+def _outline(canvas: np.ndarray, objects: Instances, scale: float, colour: Sequence[int], thickness: int) -> None:
+    rings = [
+        (((ring + (patch.x + 0.5, patch.y + 0.5)) * scale - 0.5) * 2**_SUBPIXEL_BITS).astype(np.int32)
+        for patch in objects
+        for ring in cv2.findContours(patch.mask.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
+    ]
+    cv2.polylines(canvas, rings, True, colour, thickness, cv2.LINE_8, _SUBPIXEL_BITS)
+
+
+def _caption(text: str, width: int, height: int) -> np.ndarray:
+    strip = np.zeros((height, width, 3), np.uint8)
+    origin = (height // 4, height * 3 // 4)
+    cv2.putText(strip, text, origin, cv2.FONT_HERSHEY_SIMPLEX, height / 44, (255, 255, 255), 1 + height // 40)
+    return strip

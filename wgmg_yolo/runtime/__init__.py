@@ -1,0 +1,1 @@
+"""A trained model as a fast segmenter of full-size photos."""

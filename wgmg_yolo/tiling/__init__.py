@@ -1,0 +1,1 @@
+"""Cutting a photo into tiles, and putting the tiles' objects back together."""

@@ -1,0 +1,1 @@
+"""The jobs that users call; the command line only wraps them."""

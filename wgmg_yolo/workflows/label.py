@@ -1,0 +1,54 @@
+"""`wgmg label`: a YOLO-seg dataset from unlabelled photos."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from pseudolabel import Point
+from pseudolabel.dataset import LabelledPhoto, check_unedited, write_photos
+from wgmg_yolo.core.files import write_json
+from wgmg_yolo.core.segmenter import Segmenter
+from wgmg_yolo.core.sources import Photo, Sources, find_photos
+from wgmg_yolo.report.folder import output_folder
+from wgmg_yolo.report.review import write_review
+from wgmg_yolo.report.tables import write_images_csv, write_instances_json
+from wgmg_yolo.workflows.photos import Progress, Run, no_progress, remove_other_pictures, segment_photos
+from wgmg_yolo.workflows.segmenters import Model, segmenter_for
+
+
+def label(
+    sources: Sources,
+    out: str | os.PathLike[str],
+    *,
+    model: Model = None,
+    object_size: float | None = None,
+    examples: Sequence[Point] = (),
+    device: str = "auto",
+    progress: Progress = no_progress,
+) -> Run:
+    """Write `out/data.yaml` with the whole photos and their outlines. Run it again to resume.
+
+    The arguments are those of `inspect`.
+    """
+    photos, ignored = find_photos(sources)
+    with output_folder(out, "label") as folder:
+        check_unedited(folder)
+        segmenter = segmenter_for(photos[0], model, object_size, examples, device)
+        run = Run(list(segment_photos(photos, segmenter, folder, "previews", progress)), ignored, folder)
+        labelled = write_evidence(folder, photos, run, segmenter)
+        if labelled:
+            write_photos(folder, labelled, segmenter.names)
+    return run
+
+
+def write_evidence(folder: Path, photos: Sequence[Photo], run: Run, segmenter: Segmenter) -> list[LabelledPhoto]:
+    """Writes what a person needs to judge the labels, and returns the photos that have them."""
+    usable = [(photo, result) for photo, result in zip(photos, run.photos, strict=True) if result.status != "error"]
+    remove_other_pictures(folder / "previews", run.photos)
+    write_review(folder / "review", usable)
+    write_instances_json(folder, run.photos, segmenter.names)
+    write_images_csv(folder, run.photos)
+    write_json(folder / "run.json", run.description(segmenter), indent=2)
+    return [LabelledPhoto(photo, result.count or 0, result.load) for photo, result in usable]

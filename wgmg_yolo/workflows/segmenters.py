@@ -1,0 +1,48 @@
+"""Choosing what finds the objects."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from pseudolabel import Describer, Labeller, Point, Sam2
+from wgmg_yolo.core.errors import PhotoError, UsageError
+from wgmg_yolo.core.segmenter import Segmenter
+from wgmg_yolo.core.sources import Photo
+from wgmg_yolo.engine.network import choose_device
+from wgmg_yolo.runtime.model import TrainedModel
+
+Model = str | os.PathLike[str] | Segmenter | None
+
+
+def load_segmenter(
+    model: str | os.PathLike[str] | None = None, *, object_size: float | None = None, device: str = "auto"
+) -> Labeller | TrainedModel:
+    """SAM, or the trained model in that file. Pass the result as `model=` to load once for many calls."""
+    if object_size is not None and not (math.isfinite(object_size) and object_size >= 2):
+        raise UsageError(f"the object size is a diameter in pixels, of 2 or more, not {object_size}")
+    device = choose_device(device)
+    if model is not None:
+        return TrainedModel(Path(model).expanduser(), device, object_size)
+    return Labeller(Sam2(device=device), Describer(device), object_size)
+
+
+def segmenter_for(
+    first: Photo, model: Model, object_size: float | None, examples: Sequence[Point], device: str
+) -> Segmenter:
+    """The segmenter that a job's arguments ask for. `examples` are points in the `first` photo."""
+    if model is not None and examples:
+        raise UsageError("examples tell SAM what to look for, so they cannot be combined with a model")
+    if not (model is None or isinstance(model, str | os.PathLike)):
+        if object_size is not None:
+            raise UsageError("give the object size to load_segmenter, since this segmenter is already loaded")
+        return model
+    segmenter = load_segmenter(model, object_size=object_size, device=device)
+    if examples and isinstance(segmenter, Labeller):
+        try:
+            segmenter.show_examples(first.read(), examples)
+        except PhotoError as error:
+            raise UsageError(f"the examples lie in the first photo, {first.name}: {error}") from error
+    return segmenter

@@ -1,0 +1,1 @@
+"""All Ultralytics glue. The start-up hook lives here, so this file imports nothing."""

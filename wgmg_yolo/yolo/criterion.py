@@ -1,0 +1,83 @@
+"""The training loss: YOLO's box and class terms, with WGMG-Net's mask and count terms."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from ultralytics.utils.loss import v8DetectionLoss
+from ultralytics.utils.ops import xywh2xyxy
+
+from wgmg_yolo.nn.losses import bce_loss, count_loss, dice_loss, lovasz_loss, sample_boxes
+
+_ANCHORS_PER_MASK = 3  # Of the up to ten anchors that answer for an object, this many are drawn each step.
+_ASSIGNER_CELLS = 2**24  # The assigner holds several tensors of images x objects x anchors.
+
+
+class WGMGLoss(v8DetectionLoss):
+    def __init__(self, model: nn.Module, gains: dict[str, float]) -> None:
+        super().__init__(model)
+        self.gains = gains
+        self._assign_all = self.assigner  # type: ignore[has-type]
+        self.assigner = self._assign_in_parts
+
+    def _assign_in_parts(self, scores: Tensor, boxes: Tensor, anchors: Tensor, *truth: Tensor) -> list[Tensor]:
+        images = max(1, _ASSIGNER_CELLS // max(1, truth[0].shape[1] * len(anchors)))
+        parts = [
+            self._assign_all(some_scores, some_boxes, anchors, *some_truth)
+            for some_scores, some_boxes, *some_truth in zip(
+                *(tensor.split(images) for tensor in (scores, boxes, *truth)), strict=True
+            )
+        ]
+        return [torch.cat(results) for results in zip(*parts, strict=True)]
+
+    def loss(self, preds: dict[str, Any], batch: dict[str, Any]) -> tuple[Tensor, dict[str, Tensor]]:
+        with torch.autocast(self.device.type, enabled=False):
+            preds = {key: value if key == "feats" else value.float() for key, value in preds.items()}
+            # Only the maps' sizes and type are read, to place the anchors, which half precision would round.
+            preds["feats"] = [level[:1, :1].float() for level in preds["feats"]]
+            (positive, answers_for, *_), (box, category, dfl), _ = self.get_assigned_targets_and_loss(preds, batch)
+            images = batch["batch_idx"].to(self.device).long()
+            counts = torch.bincount(images, minlength=len(positive))
+            terms = {
+                "box_loss": box,
+                "seg_loss": self.gains["mask"] * self._mask_loss(preds, batch, images, counts, positive, answers_for),
+                "cls_loss": category,
+                "dfl_loss": dfl,
+                "count_loss": self.gains["count"] * count_loss(preds["count"], counts.float()),
+            }
+        return torch.stack(list(terms.values())) * len(positive), {name: term.detach() for name, term in terms.items()}
+
+    def _mask_loss(
+        self,
+        preds: dict[str, Any],
+        batch: dict[str, Any],
+        images: Tensor,
+        counts: Tensor,
+        positive: Tensor,
+        answers_for: Tensor,
+    ) -> Tensor:
+        prototypes, coefficients = preds["proto"], preds["mask_coefficient"].transpose(1, 2)
+        if not positive.any():
+            return 0 * (prototypes.sum() + coefficients.sum())  # DDP wants a gradient for every parameter.
+        training = torch.is_grad_enabled()
+        image, anchor = positive.nonzero(as_tuple=True)
+        first_object = counts.cumsum(0) - counts
+        owner = first_object[image] + answers_for[image, anchor]
+        order = owner.argsort(stable=True)
+        objects, anchors = owner[order].unique_consecutive(return_counts=True)
+        draws = torch.arange(_ANCHORS_PER_MASK, device=self.device).expand(len(objects), -1)
+        draws = (draws + (torch.rand(draws.shape, device=self.device) if training else 0.5)) / _ANCHORS_PER_MASK
+        drawn = (draws * anchors[:, None]).long().minimum(anchors[:, None] - 1)
+        drawn = order[(anchors.cumsum(0) - anchors)[:, None] + drawn]
+
+        labels = batch["labels"].to(self.device)
+        size = torch.tensor(labels.shape[:0:-1], device=self.device).repeat(2)
+        boxes = xywh2xyxy(batch["bboxes"].to(self.device).float()[objects]) * size
+        sampled, seen = sample_boxes(prototypes, labels, images[objects], boxes, jitter=training)
+        logits = (coefficients[image[drawn], anchor[drawn]] @ sampled.transpose(1, 2)).flatten(0, 1)
+        own_label = objects - first_object[images[objects]] + 1
+        targets = (seen == own_label[:, None]).float().repeat_interleave(_ANCHORS_PER_MASK, 0)
+        losses = {"bce": bce_loss, "dice": dice_loss, "lovasz": lovasz_loss}
+        return torch.stack([self.gains[name] * loss(logits, targets).mean() for name, loss in losses.items()]).sum()

@@ -1,0 +1,11 @@
+"""Undoing Ultralytics' choice of one thread fewer than there are cores, which halves the speed of two."""
+
+import os
+
+import torch
+
+_DEFAULT_THREADS = min(8, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+
+
+def use_all_cores() -> None:
+    torch.set_num_threads(max(torch.get_num_threads(), _DEFAULT_THREADS))

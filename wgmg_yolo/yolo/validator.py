@@ -1,0 +1,119 @@
+"""Validation for dense scenes: no cap on objects, masks at full resolution inside their boxes, and count errors."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, distributed
+from ultralytics.models.yolo.detect import DetectionValidator
+from ultralytics.models.yolo.segment import SegmentationValidator
+from ultralytics.utils import DEFAULT_CFG, LOGGER, RANK
+from ultralytics.utils.metrics import SegmentMetrics
+
+from wgmg_yolo.core.instances import Instances
+from wgmg_yolo.core.overlap import overlaps
+from wgmg_yolo.decode.detections import CONFIDENCE, PROTOTYPE_STRIDE, draw_masks, pick
+from wgmg_yolo.decode.masks import Grid
+from wgmg_yolo.yolo.dataset import WGMGDataset
+from wgmg_yolo.yolo.head import split_outputs
+from wgmg_yolo.yolo.threads import use_all_cores
+
+_GRID = Grid(0, 0, PROTOTYPE_STRIDE, PROTOTYPE_STRIDE)
+_PLOTTED = 50  # objects a picture, as in the stock plots
+
+
+class CountMetrics(SegmentMetrics):
+    """Adds the mean absolute error of the number of masks, and of the count head."""
+
+    count_mae = count_head_mae = 0.0
+
+    @property
+    def results_dict(self) -> dict[str, float]:
+        errors = {"metrics/count_mae": self.count_mae, "metrics/count_head_mae": self.count_head_mae}
+        return super().results_dict | errors
+
+
+class WGMGValidator(SegmentationValidator):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.metrics = CountMetrics()
+        self._count_errors: list[tuple[float, float]] = []
+
+    def build_dataset(self, img_path: str, mode: str = "val", batch: int = 1) -> WGMGDataset:
+        return WGMGDataset.build(self.args, img_path, self.data, mode, batch, self.stride)
+
+    def init_metrics(self, model: Any) -> None:
+        self._capped = not self.training and self.args.max_det != DEFAULT_CFG.max_det  # only if the user asks
+        super().init_metrics(model)
+        self._count_errors = []
+        use_all_cores()
+
+    def preprocess(self, batch: dict[str, Any]) -> dict[str, Any]:
+        batch = DetectionValidator.preprocess(self, batch)
+        self._frame = tuple(batch["img"].shape[2:])
+        self._most_true = int(batch["batch_idx"].long().bincount(minlength=1).max())
+        return batch
+
+    def postprocess(self, preds: Any) -> list[dict[str, Any]]:
+        height, width = self._frame
+        # At a confidence of 0.001 an untrained network answers everywhere; AP needs only the likeliest of those.
+        limit = self.args.max_det if self._capped else DEFAULT_CFG.max_det + 2 * self._most_true
+        results = []
+        for output, prototypes, count in zip(*(x.float().cpu().numpy() for x in split_outputs(preds)), strict=True):
+            found = pick(output, self.nc, self.args.conf, self.args.iou)
+            number = int((found.scores > CONFIDENCE).sum())
+            found = found.taken(slice(limit))
+            masks, drawn = draw_masks(found, prototypes, _GRID, (0, 0, width, height), self._frame)
+            found = found.taken(drawn)
+            arrays = {"bboxes": found.boxes, "conf": found.scores, "cls": found.classes}
+            tensors = {key: torch.tensor(array, device=self.device).float() for key, array in arrays.items()}
+            results.append(tensors | {"objects": masks, "counts": (number, float(count))})
+        return results
+
+    def _prepare_batch(self, si: int, batch: dict[str, Any]) -> dict[str, Any]:
+        prepared = DetectionValidator._prepare_batch(self, si, batch)
+        # Each object's class is its own number, by which it is found again if an object has no pixels.
+        numbers = np.arange(len(prepared["cls"]))
+        return prepared | {"objects": Instances.from_label_image(batch["labels"][si].cpu().numpy(), numbers)}
+
+    def _process_batch(self, preds: dict[str, Any], batch: dict[str, Any]) -> dict[str, np.ndarray]:
+        true = len(batch["cls"])
+        self._count_errors.append((abs(preds["counts"][0] - true), abs(preds["counts"][1] - true)))
+        pairs = overlaps(batch["objects"], preds["objects"], least=0.49)
+        ious = np.zeros((true, len(preds["cls"])), np.float32)
+        ious[batch["objects"].classes[pairs.first], pairs.second] = pairs.iou
+        matches = np.zeros((ious.shape[1], self.niou), bool)
+        if ious.size:
+            matches = self.match_predictions(preds["cls"], batch["cls"], torch.tensor(ious, device=self.device))
+            matches = torch.as_tensor(matches).cpu().numpy()
+        return DetectionValidator._process_batch(self, preds, batch) | {"tp_m": matches}
+
+    def scale_preds(self, predn: dict[str, Any], pbatch: dict[str, Any]) -> dict[str, Any]:
+        """`save_json` and `save_txt` go through stock code, which wants a frame for each object."""
+        return super().scale_preds(_with_frames(predn), pbatch)
+
+    def plot_predictions(self, batch: dict[str, Any], preds: list[dict[str, Any]], ni: int) -> None:
+        super().plot_predictions(batch, [_with_frames(pred, _PLOTTED) for pred in preds], ni)
+
+    def gather_stats(self) -> None:
+        super().gather_stats()
+        if RANK >= 0:
+            gathered: list[Any] = [None] * distributed.get_world_size()
+            distributed.all_gather_object(gathered, self._count_errors)
+            self._count_errors = [errors for rank in gathered for errors in rank]
+
+    def get_stats(self) -> dict[str, Any]:
+        self.metrics.count_mae, self.metrics.count_head_mae = np.mean(self._count_errors, axis=0).tolist()
+        return super().get_stats()
+
+    def print_results(self) -> None:
+        super().print_results()
+        if not self.training:
+            LOGGER.info(f"Count MAE: {self.metrics.count_mae:.2f} by masks, {self.metrics.count_head_mae:.2f} by head")
+
+
+def _with_frames(pred: dict[str, Any], most: int | None = None) -> dict[str, Tensor]:
+    frames = pred["objects"][:most].full_frames()
+    return {key: pred[key][:most] for key in ("bboxes", "conf", "cls")} | {"masks": torch.from_numpy(frames)}
