@@ -11,6 +11,7 @@ import numpy as np
 from pseudolabel.kinds import at_frame_edge
 from wgmg_yolo.core.instances import Instances, Patch, intersect
 from wgmg_yolo.measure.shape import measure_forms
+from wgmg_yolo.synth.scene import smooth_noise
 
 _MOST_CUTOUTS = 400
 _MOST_COVERED = 0.12  # of a new object's area may lie over others
@@ -41,6 +42,39 @@ def without_objects(image: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """The tile's background, with the objects painted over from their surroundings."""
     holes = cv2.dilate((labels > 0).view(np.uint8), np.ones((7, 7), np.uint8))
     return cv2.inpaint(image, holes, 2, cv2.INPAINT_TELEA)
+
+
+def add_clutter(random: np.random.Generator, image: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Stains, rims, scratches and dust behind the objects.
+
+    From a few clean photos a network learns that whatever differs from the background is produce.
+    """
+    side = len(labels)
+    behind = (cv2.dilate((labels > 0).view(np.uint8), np.ones((2, 2), np.uint8)) == 0).astype(np.float32)
+    canvas = image.astype(np.float32)
+    for _ in range(random.integers(1, 4)):
+        shape = np.zeros((side, side), np.uint8)
+        kind = random.integers(5)
+        if kind == 0:  # a stain, or another surface
+            ragged = smooth_noise(random, shape.shape, random.uniform(90, 250))
+            shape[ragged + random.uniform(0, 0.6) * smooth_noise(random, shape.shape, 5) > random.uniform(-0.5, 1)] = 1
+        elif kind == 1:  # a rim along the picture's edge
+            start = random.integers(1, 25) * (random.random() < 0.4)
+            np.rot90(shape, random.integers(4))[start : start + random.integers(2, 18)] = 1
+        elif kind == 2:  # a scratch, a stalk or a tray's wall
+            ends = random.integers(-side // 2, side * 3 // 2, (2, 2)).tolist()
+            cv2.line(shape, *ends, 1, int(random.integers(1, 14)))
+        elif kind == 3:  # a card
+            corners = cv2.boxPoints((random.random(2) * side, random.uniform(60, 200, 2), random.uniform(0, 90)))
+            cv2.fillPoly(shape, [corners.astype(np.int32)], 1)
+        else:  # dust
+            for centre in random.integers(0, side, (random.integers(3, 25), 2)).tolist():
+                cv2.ellipse(shape, centre, random.integers(1, (6, 3)).tolist(), random.uniform(0, 180), 0, 360, 1, -1)
+        grain = 1 + random.uniform(0, 0.25) * smooth_noise(random, shape.shape, random.uniform(2, 12))
+        paint = grain[..., None] * (random.uniform(10, 235) * random.lognormal(0, 0.15, 3)).astype(np.float32)
+        opacity = cv2.GaussianBlur(shape * behind, (0, 0), 0.6) * behind * random.uniform(0.25, 1)
+        canvas += opacity[..., None] * (paint - canvas)
+    return canvas.clip(0, 255).astype(np.uint8)
 
 
 def add_objects(

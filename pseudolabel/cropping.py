@@ -14,7 +14,7 @@ import numpy as np
 from pseudolabel.backend import Sam
 from pseudolabel.kinds import Kind, Verdict
 from pseudolabel.sweep import sweep_tiles
-from pseudolabel.view import View
+from pseudolabel.view import FaintView
 from wgmg_yolo.core.instances import Box, Instances
 from wgmg_yolo.core.overlap import overlaps
 from wgmg_yolo.measure.shape import measure_forms
@@ -55,29 +55,45 @@ def explain(
     left_over = kind.foreground.left_over(Instances.concatenate([objects, set_aside]))
     for _ in range(limits.depth):
         clump = is_clump(objects, kind.diameter)
-        trouble = Instances.concatenate([left_over, objects[clump]])
+        trouble = objects[clump].union()
+        # Where colour cannot show what is missing, the likeliest place is beside what was found.
+        trouble |= left_over.union() if kind.foreground.telling else kind.foreground.around(objects)
+        least = 0.3 * kind.diameter**2
         crops = [
             (quarter, 2 * scale)
             for box, scale in crops
             if 2 * scale * kind.diameter <= limits.largest
-            and trouble.areas[_centred_in(trouble, box)].sum()
-            > limits.tolerance * objects.areas[_centred_in(objects, box)].sum()
+            and _pixels_in(trouble, box) > limits.tolerance * objects.areas[_centred_in(objects, box)].sum()
             for quarter in _quarters(box, kind.length)
-            if _centred_in(trouble, quarter).any()
         ]
+        crops = _needed(crops, trouble, least)
         if not crops:
             break
         used += crops
-        views = [View(sam, kind.photo, box, scale) for box, scale in crops]
-        found = sweep_tiles(views, kind.diameter, kind.length, only=trouble.union()).objects
+        views = [FaintView(sam, kind.photo, box, scale) for box, scale in crops]
+        found = sweep_tiles(views, kind.diameter, kind.length, only=trouble).objects
         found = _without(found, overlaps(found, objects[~clump], least=0.4).first)
-        found = found[(kind.judge(found) == Verdict.OBJECT) & ~is_clump(found, kind.diameter)]
+        found = found[(kind.judge(found, objects) == Verdict.OBJECT) & ~is_clump(found, kind.diameter)]
         # A clump gives way to two or more objects in its place, and otherwise stays.
         inside = overlaps(found, objects, least=0.4)
         split = np.bincount(inside.second, minlength=len(objects)) >= 2
         objects = Instances.concatenate([objects[~split], _without(found, inside.first[~split[inside.second]])])
         left_over = kind.foreground.left_over(Instances.concatenate([objects, set_aside]))
     return objects, left_over, used
+
+
+def _pixels_in(mask: np.ndarray, box: Box) -> int:
+    return np.count_nonzero(mask[box[1] : box[3], box[0] : box[2]])
+
+
+def _needed(crops: Sequence[Crop], trouble: np.ndarray, least: float) -> list[Crop]:
+    """Leaves out the crops whose trouble others already show, since the first tiles may overlap widely."""
+    unseen, needed = trouble.copy(), []
+    for box, scale in sorted(crops, key=lambda crop: -_pixels_in(trouble, crop[0])):
+        if _pixels_in(unseen, box) > least:
+            needed.append((box, scale))
+            unseen[box[1] : box[3], box[0] : box[2]] = False
+    return needed
 
 
 def _without(things: Instances, indices: np.ndarray) -> Instances:

@@ -11,6 +11,7 @@ from wgmg_yolo.core.instances import Instances, Patch
 from wgmg_yolo.measure.colour import mean_colours
 
 _BINS = (32, 64, 64)  # of 8-bit L, a and b
+_CONFUSED = 0.03  # the share of the background that may have the objects' colours
 _WORKING_SIZE = 20.0  # px across an object
 
 
@@ -27,11 +28,16 @@ class Foreground:
         inside, outside = cv2.erode(self._cover(sure), rim) > 0, cv2.dilate(self._cover(things), rim) == 0
         on_objects, elsewhere = (_density(bins[where]) for where in (inside, outside))
         self._chance = (255 * on_objects / (on_objects + elsewhere)).astype(np.uint8)[bins]
+        # Among leaves of the fruit's own colour, a pixel's colour says little.
+        self.telling = not outside.any() or (self._chance[outside] > 127).mean() < _CONFUSED
+
+    def chances(self) -> np.ndarray:
+        """For every pixel of the photo, from 0 to 255."""
+        return cv2.resize(self._chance, self._frame[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
 
     def under(self, things: Instances) -> np.ndarray:
-        """(N,) mean chance under each mask."""
-        chance = cv2.resize(self._chance, self._frame[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-        return mean_colours(chance, things)[:, 0] / 255
+        """(N,) mean chance under each mask, from 0 to 1."""
+        return mean_colours(self.chances(), things)[:, 0] / 255
 
     def left_over(self, things: Instances) -> Instances:
         """Regions of the objects' colours that no mask covers and that could hold half an object or more."""
@@ -46,6 +52,12 @@ class Foreground:
             enlarged = cv2.resize(mask.view(np.uint8), (x1 - x0, y1 - y0), interpolation=cv2.INTER_NEAREST)
             patches.append(Patch(int(x0), int(y0), enlarged.view(bool)))
         return Instances.from_patches(self._frame, patches)
+
+    def around(self, objects: Instances) -> np.ndarray:
+        """True in the photo's uncovered pixels within two diameters of an object."""
+        away = cv2.distanceTransform(1 - self._cover(objects), cv2.DIST_L2, 3)
+        near = (away > 0) & (away < 2 * self._diameter * self._small[1] / self._frame[1])
+        return cv2.resize(near.view(np.uint8), self._frame[::-1], interpolation=cv2.INTER_NEAREST_EXACT).view(bool)
 
     def _cover(self, things: Instances) -> np.ndarray:
         return cv2.resize(things.union().view(np.uint8), self._small[::-1], interpolation=cv2.INTER_NEAREST_EXACT)

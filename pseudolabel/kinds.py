@@ -5,11 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import IntEnum
 
+import cv2
 import numpy as np
 
 from pseudolabel.appearance import Describer, unit
 from pseudolabel.foreground import Foreground
-from wgmg_yolo.core.instances import Instances
+from wgmg_yolo.core.instances import Instances, intersect
 from wgmg_yolo.measure.shape import measure_forms, measure_shapes
 
 _REFERENCES = 64
@@ -62,8 +63,8 @@ class Kind:
         uniform = not _is_ordinary(formed[stray], diameter, foreground.under(formed[stray])).any()
         return cls(describe, photo, float(np.median(formed.diameters[sure])), length, look, foreground, uniform)
 
-    def judge(self, things: Instances) -> np.ndarray:
-        """A `Verdict` for each thing. Colour can speak for a thing, but an odd colour alone never removes it."""
+    def judge(self, things: Instances, known: Instances | None = None) -> np.ndarray:
+        """A `Verdict` for each thing, beside the objects already `known`. An odd colour alone never removes one."""
         colour = self.foreground.under(things)
         likeness = np.ones(len(things))
         suspect = ~(self.uniform & _is_ordinary(things, self.diameter, colour))
@@ -72,6 +73,8 @@ class Kind:
         size, score = (things.diameters / self.diameter) ** 2, things.scores
         formed = _is_well_formed(things, self.diameter)
         at_frame = at_frame_edge(things)
+        if not self.foreground.telling:  # Then only the look counts.
+            colour = np.maximum(colour, 0.9)
 
         usual = (likeness > _SAME_KIND) & ((colour > 0.4) | (formed & (likeness > 0.7)))
         large = (likeness > 0.72) & (colour > 0.4)
@@ -79,14 +82,35 @@ class Kind:
         piece = (likeness + colour > 1.6) & (likeness > 0.65) & (score > 0.75) & (size > 0.06)
         cut_off = at_frame & (colour > 0.7) & (likeness > 0.45) & (score > 0.8) & (size > 0.06) & (size < 1.5)
         wanted = np.select([size < 0.35, size < 2], [piece, usual], large) | cut_off
+        # Seen between other objects, a piece is probably a hidden one, and darker than the rest.
+        dim = ~wanted & (size < 0.35) & (size > 0.07) & (likeness > 0.68) & (colour > 0.45) & (score > 0.85)
+        if dim.any():
+            neighbours = Instances.concatenate([things[wanted], known]) if known else things[wanted]
+            wanted[dim] = _enclosure(things[dim], neighbours.union(), self.diameter) > 0.45
 
-        real = (score > 0.8) & (size > 0.1) & (colour > 0.2) & ~at_frame & (likeness < 0.9)
+        solid = (measure_forms(things[~wanted]).solidity > 0.95) & (score[~wanted] > 0.9)
+        real = (score > 0.8) & (size > 0.1) & (colour > 0.2) & self.foreground.telling
+        real[~wanted] |= solid & (size[~wanted] > 0.35)
+        real &= ~at_frame & (likeness < 0.9)
         return np.select([wanted, real], [Verdict.OBJECT, Verdict.SET_ASIDE], Verdict.NOTHING)
 
 
 def at_frame_edge(things: Instances) -> np.ndarray:
     height, width = things.frame
     return (np.abs(things.boxes - (0, 0, width, height)) <= 1).any(1)
+
+
+def _enclosure(things: Instances, covered: np.ndarray, diameter: float) -> np.ndarray:
+    """The share of a thin band around each thing that is `covered`."""
+    height, width = things.frame
+    band = max(2, round(diameter / 16))
+    shares = []
+    for patch, box in zip(things, (things.boxes + band * np.array([-1, -1, 1, 1])).tolist(), strict=True):
+        x0, y0, x1, y1 = intersect(box, (0, 0, width, height))
+        mask = patch.within((x0, y0, x1, y1))
+        ring = cv2.dilate(mask.view(np.uint8), np.ones((2 * band + 1,) * 2, np.uint8)).view(bool) & ~mask
+        shares.append(np.count_nonzero(covered[y0:y1, x0:x1] & ring) / max(1, np.count_nonzero(ring)))
+    return np.array(shares)
 
 
 def _is_well_formed(things: Instances, diameter: float) -> np.ndarray:

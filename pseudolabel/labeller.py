@@ -23,7 +23,7 @@ from wgmg_yolo.tiling.plan import plan_tiles
 
 _WORKING_SIZE = 36.0
 """Pixels across an object in SAM's frame. Recall falls below about 30; more only adds tiles."""
-_GOOD_ENOUGH = 30.0
+_GOOD_ENOUGH = 28.0
 """The whole photo is one crop when its objects are this large in it."""
 
 
@@ -67,7 +67,7 @@ class Labeller:
         if diameter * whole.scale < _GOOD_ENOUGH:
             # The quadtree's upper levels, in which the objects are known to be too small, are skipped.
             scale = max(whole.scale, _WORKING_SIZE / max(diameter, SMALLEST_OBJECT_SIZE))
-            boxes = plan_tiles(image.shape, round(SIDE / scale), round(1.5 * length))
+            boxes = plan_tiles(image.shape, round(SIDE / scale), round(1.5 * length), even=True)
             views = [View(self._sam, image, box, scale) for box in boxes]
         crops = [(view.box, view.scale) for view in views]
         merged = sweep_tiles(views, diameter, length)

@@ -36,8 +36,9 @@ class Sam2:
         phases = 2 * np.pi * (2 * points / SIDE - 1) @ self._frequencies
         prompts = np.hstack([np.sin(phases), np.cos(phases)]).astype(np.float32)
         batch = max(1, _CELLS_PER_BATCH // window**2)
-        jobs = [(embedding, cells[at : at + batch], prompts[at : at + batch]) for at in range(0, len(points), batch)]
-        logits, quality = (np.concatenate(parts) for parts in zip(*self._decoder.map(jobs), strict=True))
+        batches = [slice(start, start + batch) for start in range(0, len(points), batch)]
+        outputs = [self._decoder(embedding, cells[some], prompts[some]) for some in batches]
+        logits, quality = (np.concatenate(parts) for parts in zip(*outputs, strict=True))
         # (prompt, reading, row, column, half row, half column, quarter row, quarter column) -> pictures
         logits = logits.reshape(-1, 3, window, window, 2, 2, 2, 2).transpose(0, 1, 2, 4, 6, 3, 5, 7)
         return Decoded(logits.reshape(-1, 3, 4 * window, 4 * window), quality)

@@ -18,7 +18,7 @@ _SEARCHES = ((11, 8, 250), (22, 8, 350), (45, 14, 200), (90, 24, 70), (180, 40, 
 _CLEAR_SIZE = 22
 """Frame pixels under which SAM misses too many objects for their vote to be trusted."""
 _LEAST_EDGE = 12
-_SAME_SIZE = np.log(1.25)
+SAME_SIZE = np.log(1.25)
 
 Likeness = Callable[[Instances], np.ndarray]
 
@@ -37,7 +37,7 @@ def survey(view: View, photo: np.ndarray, is_wanted: Likeness | None = None) -> 
     """
     best, most = Instances.empty(photo.shape), 0.0
     for _ in range(3):
-        found = _clear_things(view)
+        found = clear_things(view)
         if is_wanted and len(found):
             found = found[is_wanted(view.to_photo(found))]
         typical, votes = _vote(found)
@@ -56,7 +56,8 @@ def survey(view: View, photo: np.ndarray, is_wanted: Likeness | None = None) -> 
     return best
 
 
-def _clear_things(view: View) -> Candidates:
+def clear_things(view: View) -> Candidates:
+    """A sample of the distinct whole things of any size."""
     found = view.nothing()
     for diameter, window, most in _SEARCHES:
         points = blob_points(view.lab, diameter)[: 3 * most]
@@ -96,5 +97,5 @@ def _vote(found: Candidates) -> tuple[Candidates, float]:
     if not len(found):
         return found, 0.0
     sizes = np.log(found.masks.diameters)
-    votes = (np.abs(sizes[:, None] - sizes) < _SAME_SIZE) @ (found.masks.diameters * found.masks.scores**4)
-    return found[np.abs(sizes - sizes[votes.argmax()]) < 1.6 * _SAME_SIZE], float(votes.max())
+    votes = (np.abs(sizes[:, None] - sizes) < SAME_SIZE) @ (found.masks.diameters * found.masks.scores**4)
+    return found[np.abs(sizes - sizes[votes.argmax()]) < 1.6 * SAME_SIZE], float(votes.max())

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pseudolabel.backend import CELL, CELLS
+from pseudolabel.foreground import Foreground
 from pseudolabel.prompts import blob_points, busy_pixels, open_points
 from pseudolabel.selection import select
 from pseudolabel.view import Candidates, View
@@ -39,16 +40,20 @@ def sweep(view: View, diameter: float, length: float, allowed: np.ndarray | None
     is_open = busy_pixels(view.lab, diameter) if allowed is None else allowed
     found = view.nothing()
     near = np.full_like(is_open, allowed is not None)  # within reach of a likely object, where half-hidden ones lie
+    unlike_background = np.ones_like(is_open)
     reach = round(diameter)
     for spacing in (None, diameter * 0.7, diameter * 0.35):
         if spacing:
-            points = open_points(is_open & near, spacing, diameter / 14)
+            points = open_points(is_open & near & unlike_background, spacing, diameter / 14)
         else:
             points = _where(is_open, blob_points(view.lab, 0.8 * diameter))
         found += view.prompt(points, window, SMALLEST * area)
         chosen = select(found, area)
-        for patch in chosen.masks[_is_settled(chosen, area)]:
-            is_open[patch.window] &= ~patch.mask
+        settled = chosen.masks[_is_settled(chosen, area)]
+        is_open &= ~settled.union()
+        if spacing is None and allowed is None and len(settled) >= 20:
+            foreground = Foreground(view.pixels, settled, chosen.masks, diameter)
+            unlike_background = foreground.chances() > 0.08 * 255 if foreground.telling else unlike_background
         for x0, y0, x1, y1 in chosen.masks.boxes[chosen.masks.scores > 0.6].tolist():
             near[max(0, y0 - reach) : y1 + reach, max(0, x0 - reach) : x1 + reach] = True
     if window < CELLS and allowed is None:  # Coins, discs and the largest fruit need a wider window.

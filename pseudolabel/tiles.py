@@ -9,7 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from pseudolabel.compose import Cutout, add_objects, cut_out, without_objects
+from pseudolabel.compose import Cutout, add_clutter, add_objects, cut_out, without_objects
 from pseudolabel.dataset import LabelledPhoto, hold_out, replacing_dataset
 from wgmg_yolo.core.errors import WgmgError
 from wgmg_yolo.core.images import rescale
@@ -132,7 +132,8 @@ class _Sheet:
         centre = random.random(2) * size
         if len(spots) and random.random() < 0.75:
             centre = spots[random.integers(len(spots))] + random.uniform(-0.4, 0.4, 2) * TILE
-        margin = np.minimum(size / 2, 0.42 * TILE)
+        # At inference a photo's edge lies on the tile's edge, or next to padding.
+        margin = np.minimum(size / 2, random.choice((0.42, 0.5)) * TILE)
         angle = random.uniform(0, 2 * np.pi) if random.random() < 0.5 else random.integers(4) * np.pi / 2
         turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
         to_sheet = np.column_stack([turn, np.round(centre.clip(margin, size - margin) - turn.sum(1) * TILE / 2)])
@@ -140,8 +141,11 @@ class _Sheet:
         image = cv2.warpAffine(self.image, to_sheet, (TILE, TILE), flags=flags, borderValue=_PADDING)
         labels = self._labels(to_sheet, (TILE, TILE))
         # A photo with thousands of objects is varied enough; one with dozens needs new arrangements.
-        if not self._cutouts or random.random() > np.clip(300 / len(self._centres), 0.2, 0.6):
-            return image, labels, self.classes
-        if random.random() < 0.3 and (labels > 0).mean() < 0.3:
+        composed = self._cutouts and random.random() < np.clip(300 / len(self._centres), 0.2, 0.5)
+        if composed and random.random() < 0.3 and (labels > 0).mean() < 0.3:
             image, labels = without_objects(image, labels), np.zeros_like(labels)
-        return add_objects(random, image, labels, self.classes, self._cutouts)
+        if random.random() < 0.4:
+            image = add_clutter(random, image, labels)
+        if composed:
+            return add_objects(random, image, labels, self.classes, self._cutouts)
+        return image, labels, self.classes

@@ -15,8 +15,6 @@ from wgmg_yolo.core.instances import Box, Instances
 from wgmg_yolo.decode.masks import Grid, paste_logits, pixel_box, tidy
 from wgmg_yolo.measure.shape import measure_forms
 
-_LEAST_QUALITY = 0.45
-_LEAST_STABILITY = 0.55
 
 
 @dataclass(frozen=True)
@@ -52,6 +50,8 @@ class Candidates:
 
 class View:
     """`box` of the photo, enlarged by `scale`, in the top left of SAM's frame. It is encoded on first use."""
+
+    least_quality, least_stability = 0.45, 0.55
 
     def __init__(self, sam: Sam, photo: np.ndarray, box: Box, scale: float) -> None:
         x0, y0, x1, y1 = box
@@ -126,7 +126,8 @@ class View:
         spills |= ((high == side) & (origins + window * CELL < (self.width, self.height))).any(2)
         area = np.count_nonzero(inside, axis=(2, 3))
         stability = np.count_nonzero(logits > 1, axis=(2, 3)) / np.count_nonzero(logits > -1, axis=(2, 3)).clip(1)
-        usable = (quality > _LEAST_QUALITY) & (stability > _LEAST_STABILITY) & (area * MASK_STEP**2 >= least_area)
+        usable = (quality > self.least_quality) & (stability > self.least_stability)
+        usable &= area * MASK_STEP**2 >= least_area
 
         point, reading = np.nonzero(usable & ~spills)
         boxes = np.hstack([low[point, reading] * MASK_STEP, high[point, reading] * MASK_STEP])
@@ -164,3 +165,15 @@ class View:
             for logits, corner, box in zip(found.logits, corners, boxes.tolist(), strict=True)
         ]
         return Instances.from_patches(self._photo_frame, patches, found.masks.scores)
+
+
+class FaintView(View):
+    """For what a plain view missed, such as berries in deep shade: local contrast is raised, and SAM may be unsure."""
+
+    least_quality, least_stability = 0.3, 0.4
+
+    @cached_property
+    def pixels(self) -> np.ndarray:
+        lab = cv2.cvtColor(resample(self._crop, self.width, self.height), cv2.COLOR_RGB2Lab)
+        lab[..., 0] = cv2.createCLAHE(clipLimit=3.5, tileGridSize=(5, 5)).apply(lab[..., 0])
+        return cv2.cvtColor(lab, cv2.COLOR_Lab2RGB)

@@ -30,9 +30,6 @@ class Network(Protocol):
 
     def __call__(self, *inputs: np.ndarray) -> list[np.ndarray]: ...
 
-    def map(self, jobs: Sequence[Sequence[np.ndarray]]) -> list[list[np.ndarray]]:
-        """The outputs for each set of inputs, computed side by side where that is faster."""
-
 
 def choose_device(device: str) -> str:
     """`auto`, `cpu`, `mps`, `cuda`, `cuda:N` or `N` as a PyTorch device name that exists here."""

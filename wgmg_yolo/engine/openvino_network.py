@@ -6,7 +6,7 @@ import json
 import logging
 import os
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -32,14 +32,12 @@ class OpenVinoNetwork:
             if not (folder / "facts.json").exists():
                 logger.info("Preparing %s for this CPU (only the first time)", name)
                 _convert(build(), folder)
+            settings = {"PERFORMANCE_HINT": "LATENCY", "CACHE_DIR": str(folder / "compiled")}
+            self._compiled = ov.Core().compile_model(folder / "network.xml", "CPU", settings)
         self.facts = json.loads((folder / "facts.json").read_bytes())
-        self._compiled = ov.Core().compile_model(folder / "network.xml", "CPU", {"PERFORMANCE_HINT": "LATENCY"})
 
     def __call__(self, *inputs: np.ndarray) -> list[np.ndarray]:
         return list(self._compiled(inputs, share_inputs=True).to_tuple())
-
-    def map(self, jobs: Sequence[Sequence[np.ndarray]]) -> list[list[np.ndarray]]:
-        return [self(*inputs) for inputs in jobs]
 
 
 def _convert(blueprint: Blueprint, folder: Path) -> None:

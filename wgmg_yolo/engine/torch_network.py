@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
 import torch
 
@@ -20,6 +18,3 @@ class TorchNetwork:
     def __call__(self, *inputs: np.ndarray) -> list[np.ndarray]:
         outputs = self._module(*(torch.tensor(array, device=self._device) for array in inputs))
         return [output.float().cpu().numpy() for output in outputs]
-
-    def map(self, jobs: Sequence[Sequence[np.ndarray]]) -> list[list[np.ndarray]]:
-        return [self(*inputs) for inputs in jobs]

@@ -28,7 +28,6 @@ _STRIDE = 32
 _PADDING = (114, 114, 114)
 _SAME_SIZE = math.log(1.25)  # the network is trained on sizes this far either side of its own
 _SURE = 0.6
-_TILES_AT_ONCE = 8  # bounds the memory that raw outputs take
 
 
 class TrainedModel:
@@ -80,12 +79,11 @@ class TrainedModel:
         side = int(max(_TILE, 5 * self.trained_size) / scale)
         boxes = plan_tiles(image.shape, side, round(_OVERLAP * self.trained_size / scale), even=True)
         tiles = []
-        for start in range(0, len(boxes), _TILES_AT_ONCE):
-            some = boxes[start : start + _TILES_AT_ONCE]
-            pixels, grids = zip(*(_prepare(image, box, scale) for box in some), strict=True)
-            for box, grid, outputs in zip(some, grids, self._network.map([[tile] for tile in pixels]), strict=True):
-                found = pick(outputs[0][0], len(self.names), CONFIDENCE)
-                tiles.append((box, draw_masks(found, outputs[1][0], grid, box, image.shape)[0]))
+        for box in boxes:
+            pixels, grid = _prepare(image, box, scale)
+            detections, prototypes, _ = self._network(pixels)
+            found = pick(detections[0], len(self.names), CONFIDENCE)
+            tiles.append((box, draw_masks(found, prototypes[0], grid, box, image.shape)[0]))
         return reconstruct(tiles, reach=max(1.0, 2 / scale), smallest=0.04 * math.pi / 4 * size**2)
 
 

@@ -31,7 +31,7 @@ from wgmg_yolo.workflows.segmenters import Model, segmenter_for
 _LABELLING_SHARE = 0.35  # of the time
 _TILES_PER_MINUTE, _MOST_TILES = 100, 4000
 _MOST_COMPARED = 4  # held-out photos on which agreement is measured
-_CLOSING_SECONDS = {"n": 22, "s": 30, "m": 50, "l": 60}  # on two cores: last validation, saving, preparing, comparing
+_CLOSING_SECONDS = {"n": 15, "s": 25, "m": 45, "l": 55}  # on two cores: last validation, saving, preparing, comparing
 
 
 @dataclass(frozen=True)

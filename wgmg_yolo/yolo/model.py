@@ -60,7 +60,7 @@ class WGMGModel(SegmentationModel):
 
         hooks = [layer.register_forward_pre_hook(note) for layer in self.model]
         with torch.no_grad():
-            SegmentationModel._predict_once(self.eval(), torch.zeros(1, channels, 64, 64))
+            self.eval()(torch.zeros(1, channels, 64, 64))
         for hook in hooks:
             hook.remove()
         self.train()
@@ -68,7 +68,7 @@ class WGMGModel(SegmentationModel):
 
     def _predict_once(self, x: Tensor, profile: bool = False, embed: Any = None) -> Any:
         """As stock, but the head also learns which part of the picture is padding, so that the count ignores it."""
-        if profile or embed:
+        if profile or embed or not isinstance(self.model[-1], CountSegment):  # the stand-in, while building
             return super()._predict_once(x, profile, embed)
         *body, last = self.model
         cells = functional.avg_pool2d(x, int(last.stride[0]))

@@ -33,7 +33,7 @@ _RECIPE = {
     "mosaic": 0.0,
     "close_mosaic": 0,
     "scale": 0.2,
-    "translate": 0.03,
+    "translate": 0.01,
     "flipud": 0.5,
     "hsv_h": 0.04,
     "hsv_s": 0.5,
@@ -60,7 +60,7 @@ def train_until(
     """
     install()
     batch = 8 if device in {"cpu", "mps"} else 32
-    settings = {"model": graph, "data": str(data), "imgsz": side, "batch": batch, "nbs": batch, "cache": "ram"}
+    settings = {"model": graph, "data": str(data), "imgsz": side, "batch": batch, "nbs": batch}
     settings |= {"project": str(folder.parent), "name": folder.name, "device": device.removeprefix("cuda:")}
     settings["amp"] = device == "cpu"  # On a GPU, Ultralytics would download a model to test mixed precision.
     # No font is fetched for plots that are not drawn, and no logger that happens to be installed is told anything.
