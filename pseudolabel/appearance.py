@@ -9,7 +9,7 @@ import numpy as np
 
 from pseudolabel.hub import fetch, weights_digest
 from wgmg_yolo.core.images import resample
-from wgmg_yolo.core.instances import Instances
+from wgmg_yolo.core.instances import Box, Instances, intersect
 from wgmg_yolo.engine.network import load_network
 
 DESCRIBER = "facebook/dinov2-small"
@@ -40,12 +40,19 @@ class Describer:
             batch = things[start : start + _BATCH]
             for patch, (x, y) in zip(batch, batch.box_centres.astype(int).tolist(), strict=True):
                 half = int(0.75 * max(*patch.mask.shape, length)) + 1
-                crops.append(resample(cv2.getRectSubPix(photo, (2 * half,) * 2, (x - 0.5, y - 0.5)), _SIDE, _SIDE))
-                cover = patch.within((x - half, y - half, x + half, y + half)).astype(np.float32)
+                box = x - half, y - half, x + half, y + half
+                crops.append(resample(_mirrored(photo, box), _SIDE, _SIDE))
+                cover = patch.within(box).astype(np.float32)
                 weights.append(cv2.resize(cover, (_PATCHES,) * 2, interpolation=cv2.INTER_AREA).ravel() ** 2)
             tokens = self._network(np.array(crops))[0][:, 1:]
             described.append(np.einsum("np,npc->nc", np.array(weights), tokens))
         return unit(np.concatenate(described))
+
+
+def _mirrored(photo: np.ndarray, box: Box) -> np.ndarray:
+    """`box` of the photo, mirrored beyond its edges, so that an object cut by the frame looks whole."""
+    x0, y0, x1, y1 = intersect(box, (0, 0, photo.shape[1], photo.shape[0]))
+    return cv2.copyMakeBorder(photo[y0:y1, x0:x1], y0 - box[1], box[3] - y1, x0 - box[0], box[2] - x1, cv2.BORDER_REFLECT)
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:

@@ -20,6 +20,8 @@ from wgmg_yolo.core.overlap import overlaps
 from wgmg_yolo.measure.shape import measure_forms
 from wgmg_yolo.tiling.plan import plan_tiles
 
+_LAST_USEFUL_SCALE = 3.0  # Beyond it a closer look only enlarges the photo's own blur.
+
 Crop = tuple[Box, float]
 """A part of the photo, and the scale at which SAM sees it."""
 
@@ -54,7 +56,8 @@ def explain(
     used: list[Crop] = []
     left_over = kind.foreground.left_over(Instances.concatenate([objects, set_aside]))
     for _ in range(limits.depth):
-        clump = is_clump(objects, kind.diameter)
+        large = objects.diameters > 1.1 * kind.diameter
+        clump = large & ((objects.scores < 0.85) | (measure_forms(objects).solidity < 0.9))  # any that may be one
         trouble = objects[clump].union()
         # Where colour cannot show what is missing, the likeliest place is beside what was found.
         trouble |= left_over.union() if kind.foreground.telling else kind.foreground.around(objects)
@@ -63,6 +66,7 @@ def explain(
             (quarter, 2 * scale)
             for box, scale in crops
             if 2 * scale * kind.diameter <= limits.largest
+            and scale < _LAST_USEFUL_SCALE
             and _pixels_in(trouble, box) > limits.tolerance * objects.areas[_centred_in(objects, box)].sum()
             for quarter in _quarters(box, kind.length)
         ]

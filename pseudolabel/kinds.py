@@ -11,6 +11,7 @@ import numpy as np
 from pseudolabel.appearance import Describer, unit
 from pseudolabel.foreground import Foreground
 from wgmg_yolo.core.instances import Instances, intersect
+from wgmg_yolo.measure.colour import mean_colours
 from wgmg_yolo.measure.shape import measure_forms, measure_shapes
 
 _REFERENCES = 64
@@ -33,6 +34,7 @@ class Kind:
     diameter: float
     length: float
     look: np.ndarray  # the produce's mean description, scaled so that a typical object's likeness is 1
+    colour: np.ndarray  # median RGB
     foreground: Foreground
     uniform: bool  # every sampled thing of ordinary size, shape and colour was produce
 
@@ -61,7 +63,8 @@ class Kind:
         sure = np.setdiff1d(np.arange(len(formed)) if len(stray) < 0.1 * len(sampled) else sampled, stray)
         foreground = Foreground(photo, formed[sure], things, diameter)
         uniform = not _is_ordinary(formed[stray], diameter, foreground.under(formed[stray])).any()
-        return cls(describe, photo, float(np.median(formed.diameters[sure])), length, look, foreground, uniform)
+        colour = np.median(mean_colours(photo, formed[sure]), axis=0)
+        return cls(describe, photo, float(np.median(formed.diameters[sure])), length, look, colour, foreground, uniform)
 
     def judge(self, things: Instances, known: Instances | None = None) -> np.ndarray:
         """A `Verdict` for each thing, beside the objects already `known`. An odd colour alone never removes one."""
@@ -73,10 +76,17 @@ class Kind:
         size, score = (things.diameters / self.diameter) ** 2, things.scores
         formed = _is_well_formed(things, self.diameter)
         at_frame = at_frame_edge(things)
+        odd = (likeness < 0.75) & (colour < 0.85) & (score > 0.9) & (size > 0.35) & (size < 3)
+        odd[odd] = measure_forms(things[odd]).solidity > 0.94
+        if self.foreground.telling and odd.any():  # Would it pass for produce if it had the produce's colour?
+            recoloured = self.describe(self._in_usual_colour(things[odd]), things[odd], self.length) @ self.look
+            passes = np.flatnonzero(odd)[recoloured > np.where(at_frame[odd], 0.6, 0.75)]
+            likeness[passes], colour[passes] = 1, 1
         if not self.foreground.telling:  # Then only the look counts.
             colour = np.maximum(colour, 0.9)
 
-        usual = (likeness > _SAME_KIND) & ((colour > 0.4) | (formed & (likeness > 0.7)))
+        # A closer look is taken only where produce was expected, so less likeness will do there.
+        usual = (likeness > (_SAME_KIND if known is None else 0.48)) & ((colour > 0.4) | (formed & (likeness > 0.7)))
         large = (likeness > 0.72) & (colour > 0.4)
         # A piece, or the visible part of a hidden object, shows less, so look, colour and SAM must all agree.
         piece = (likeness + colour > 1.6) & (likeness > 0.65) & (score > 0.75) & (size > 0.06)
@@ -93,6 +103,14 @@ class Kind:
         real[~wanted] |= solid & (size[~wanted] > 0.35)
         real &= ~at_frame & (likeness < 0.9)
         return np.select([wanted, real], [Verdict.OBJECT, Verdict.SET_ASIDE], Verdict.NOTHING)
+
+    def _in_usual_colour(self, things: Instances) -> np.ndarray:
+        """The photo with the things' mean colours moved to the produce's, and their shading kept."""
+        photo = self.photo.copy()
+        for patch, own in zip(things, mean_colours(photo, things), strict=True):
+            pixels = photo[patch.window]
+            pixels[patch.mask] = (pixels[patch.mask] + (self.colour - own)).clip(0, 255)
+        return photo
 
 
 def at_frame_edge(things: Instances) -> np.ndarray:

@@ -13,7 +13,7 @@ from pseudolabel.cropping import Cropping, explain, foreground_ratio, is_clump
 from pseudolabel.examples import Examples, Point
 from pseudolabel.kinds import Kind, Verdict
 from pseudolabel.selection import share_out
-from pseudolabel.survey import survey
+from pseudolabel.survey import Survey, survey
 from pseudolabel.sweep import sweep_tiles
 from pseudolabel.view import View
 from wgmg_yolo.core.instances import Instances
@@ -58,11 +58,14 @@ class Labeller:
 
     def segment(self, image: np.ndarray) -> Segmentation:
         whole = View.whole(self._sam, image)
-        nothing = Segmentation.of(Instances.empty(image.shape))
-        size = self._size(whole, image)
-        if size is None:
-            return nothing
-        diameter, length = size
+        doubts: Sequence[str] = ()
+        if self._object_size:
+            diameter, length = self._object_size, 1.5 * self._object_size
+        else:
+            sample, doubts = self._survey(whole, image)
+            if not len(sample):
+                return Segmentation.of(sample, doubts)
+            diameter, length = float(np.median(sample.diameters)), float(np.median(measure_shapes(sample).length))
         views = [whole]
         if diameter * whole.scale < _GOOD_ENOUGH:
             # The quadtree's upper levels, in which the objects are known to be too small, are skipped.
@@ -75,7 +78,8 @@ class Labeller:
         look = self._examples.look if self._examples else None
         kind = Kind.learn(self._describe, image, things, diameter, look)
         if kind is None:
-            return nothing
+            unlike = [f"there are things here, but none like the objects sought, of about {diameter:.0f} px"]
+            return Segmentation.of(things[:0], unlike * bool((things.scores > 0.9).any()))
         verdicts = kind.judge(things)
         objects, set_aside = things[verdicts == Verdict.OBJECT], things[verdicts == Verdict.SET_ASIDE]
         objects, unexplained, closer = explain(self._sam, kind, objects, set_aside, crops, self._cropping)
@@ -87,23 +91,18 @@ class Labeller:
                 {"box": list(box), "T": foreground_ratio(objects, unexplained, box)} for box, _ in [*crops, *closer]
             ],
         }
-        return Segmentation(objects, set_aside, unexplained, self._doubts(objects, unexplained, kind), details)
+        doubts = [*doubts, *self._doubts(objects, unexplained, kind)]
+        return Segmentation(objects, set_aside, unexplained, doubts, details)
 
-    def _size(self, whole: View, image: np.ndarray) -> tuple[float, float] | None:
-        """A typical object's diameter and length in the photo's pixels."""
-        if self._object_size:
-            return self._object_size, 1.5 * self._object_size
+    def _survey(self, whole: View, image: np.ndarray) -> Survey:
         examples = self._examples
         if examples is None:
-            sample = survey(whole, image)
-        elif np.array_equal(image, examples.photo):
-            sample = examples.objects
-        else:
-            sample = survey(whole, image, lambda things: self._describe(image, things) @ examples.look > 0.5)
-            sample = sample if len(sample) >= 3 else examples.objects
-        if not len(sample):
-            return None
-        return float(np.median(sample.diameters)), float(np.median(measure_shapes(sample).length))
+            return survey(whole, image)
+        if not np.array_equal(image, examples.photo):
+            alike = survey(whole, image, lambda things: self._describe(image, things) @ examples.look > 0.5).sample
+            if len(alike) >= 3:
+                return Survey(alike)
+        return Survey(examples.objects)
 
     def _doubts(self, objects: Instances, unexplained: Instances, kind: Kind) -> list[str]:
         doubts = size_doubts(objects)

@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: setup demo test lint bench
+
+setup: .venv/installed
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable ".[dev]"
+	touch $@
+
+demo: setup
+	$(BIN)/wgmg demo --out demo
+	$(BIN)/wgmg learn demo/photos/tray.jpg --out demo/learned --minutes 3
+	$(BIN)/wgmg inspect demo/photos/tray.jpg --out demo/run-with-model --model demo/learned/model.pt
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test: lint
+	$(BIN)/pytest
+
+bench: setup
+	$(BIN)/pip install --quiet --editable ".[bench]"
+	$(BIN)/python -m benchmarks.no_labels
+	$(BIN)/python -m benchmarks.vineyard
+	$(BIN)/python -m benchmarks.learning trays
+	$(BIN)/python -m benchmarks.learning sorghum
+	$(BIN)/python -m benchmarks.labelling_speed
+	$(BIN)/python -m benchmarks.tiled_speed
+	$(BIN)/python -m benchmarks.scaling
