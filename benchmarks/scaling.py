@@ -34,7 +34,9 @@ def merging(count: int) -> None:
     started = time.perf_counter()
     merged = reconstruct(tiles)
     seconds = time.perf_counter() - started
-    print(f"merging {len(discs)}: {len(merged.objects)} objects, {seconds:.3f} s, {1e6 * seconds / len(discs):.0f} µs each")
+    print(
+        f"merging {len(discs)}: {len(merged.objects)} found, {seconds:.3f} s, {1e6 * seconds / len(discs):.0f} µs each"
+    )
 
 
 def peak_megabytes() -> float:

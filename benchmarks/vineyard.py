@@ -30,7 +30,7 @@ def main() -> None:
 
 
 def describe(tally: Tally) -> str:
-    return f"{tally.recall:.1%} of {tally.true} points in a mask of their own, {tally.found / tally.true:.2f} masks a point"
+    return f"{tally.recall:.1%} of {tally.true} points alone in a mask, {tally.found / tally.true:.2f} masks a point"
 
 
 if __name__ == "__main__":

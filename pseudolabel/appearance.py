@@ -52,7 +52,9 @@ class Describer:
 def _mirrored(photo: np.ndarray, box: Box) -> np.ndarray:
     """`box` of the photo, mirrored beyond its edges, so that an object cut by the frame looks whole."""
     x0, y0, x1, y1 = intersect(box, (0, 0, photo.shape[1], photo.shape[0]))
-    return cv2.copyMakeBorder(photo[y0:y1, x0:x1], y0 - box[1], box[3] - y1, x0 - box[0], box[2] - x1, cv2.BORDER_REFLECT)
+    return cv2.copyMakeBorder(
+        photo[y0:y1, x0:x1], y0 - box[1], box[3] - y1, x0 - box[0], box[2] - x1, cv2.BORDER_REFLECT
+    )
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:

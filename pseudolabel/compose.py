@@ -60,7 +60,7 @@ def add_clutter(random: np.random.Generator, image: np.ndarray, labels: np.ndarr
             shape[ragged + random.uniform(0, 0.6) * smooth_noise(random, shape.shape, 5) > random.uniform(-0.5, 1)] = 1
         elif kind == 1:  # a rim along the picture's edge
             start = random.integers(1, 25) * (random.random() < 0.4)
-            np.rot90(shape, random.integers(4))[start : start + random.integers(2, 18)] = 1
+            np.rot90(shape, int(random.integers(4)))[start : start + random.integers(2, 18)] = 1
         elif kind == 2:  # a scratch, a stalk or a tray's wall
             ends = random.integers(-side // 2, side * 3 // 2, (2, 2)).tolist()
             cv2.line(shape, *ends, 1, int(random.integers(1, 14)))
@@ -85,7 +85,7 @@ def add_objects(
     added: list[int] = []
     last = random.random(2) * side
     for _ in range(random.integers(5, 70)):
-        cutout = cutouts[random.integers(len(cutouts))]
+        cutout = cutouts[int(random.integers(len(cutouts)))]
         pixels = _varied(random, cutout.pixels)
         size = len(pixels)
         for _ in range(6):

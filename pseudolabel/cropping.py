@@ -87,7 +87,7 @@ def explain(
 
 
 def _pixels_in(mask: np.ndarray, box: Box) -> int:
-    return np.count_nonzero(mask[box[1] : box[3], box[0] : box[2]])
+    return int(np.count_nonzero(mask[box[1] : box[3], box[0] : box[2]]))
 
 
 def _needed(crops: Sequence[Crop], trouble: np.ndarray, least: float) -> list[Crop]:
@@ -105,7 +105,7 @@ def _without(things: Instances, indices: np.ndarray) -> Instances:
 
 
 def _centred_in(things: Instances, box: Box) -> np.ndarray:
-    return ((things.box_centres >= box[:2]) & (things.box_centres < box[2:])).all(1)
+    return np.all((things.box_centres >= box[:2]) & (things.box_centres < box[2:]), axis=1)
 
 
 def _quarters(box: Box, length: float) -> list[Box]:

@@ -96,5 +96,7 @@ def replacing_dataset(root: Path) -> Iterator[Path]:
 def _digests(root: Path) -> dict[str, str]:
     """Label files by content, and pictures by name."""
     labels = {path: file_digest(path) for path in (root / "labels").rglob("*.txt")}
-    pictures = dict.fromkeys((path for path in (root / "images").rglob("*") if path.suffix.lower() in PHOTO_SUFFIXES), "")
+    pictures = dict.fromkeys(
+        (path for path in (root / "images").rglob("*") if path.suffix.lower() in PHOTO_SUFFIXES), ""
+    )
     return {path.relative_to(root).as_posix(): digest for path, digest in (labels | pictures).items()}

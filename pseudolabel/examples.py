@@ -34,7 +34,9 @@ class Examples:
         readings = [_readings(whole, photo, point) for point in points]
         # The examples are of one kind, so the size is chosen that suits them best together.
         sizes = np.concatenate([things.diameters for things, _ in readings])
-        suited = [merits - np.abs(np.log(things.diameters / sizes[:, None])).clip(SAME_SIZE) for things, merits in readings]
+        suited = [
+            merits - np.abs(np.log(things.diameters / sizes[:, None])).clip(SAME_SIZE) for things, merits in readings
+        ]
         size = np.sum([np.maximum(suits.max(1), _POOR) for suits in suited], axis=0).argmax()
         chosen = [things[[suits[size].argmax()]] for (things, _), suits in zip(readings, suited, strict=True)]
         objects = Instances.concatenate(chosen)

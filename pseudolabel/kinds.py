@@ -127,7 +127,7 @@ def _enclosure(things: Instances, covered: np.ndarray, diameter: float) -> np.nd
         x0, y0, x1, y1 = intersect(box, (0, 0, width, height))
         mask = patch.within((x0, y0, x1, y1))
         ring = cv2.dilate(mask.view(np.uint8), np.ones((2 * band + 1,) * 2, np.uint8)).view(bool) & ~mask
-        shares.append(np.count_nonzero(covered[y0:y1, x0:x1] & ring) / max(1, np.count_nonzero(ring)))
+        shares.append((covered[y0:y1, x0:x1] & ring).sum() / ring.sum().clip(1))
     return np.array(shares)
 
 

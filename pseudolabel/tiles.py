@@ -42,8 +42,10 @@ class Region:
         if self.box is None:
             return image, labels
         x0, y0, x1, y1 = self.box
-        parts = (part.cropped(self.box) for part in (labels.objects, labels.set_aside, labels.unexplained))
-        return image[y0:y1, x0:x1], Segmentation(*parts)
+        objects, aside, left = (
+            part.cropped(self.box) for part in (labels.objects, labels.set_aside, labels.unexplained)
+        )
+        return image[y0:y1, x0:x1], Segmentation(objects, aside, left)
 
 
 def split_regions(labelled: Sequence[LabelledPhoto]) -> tuple[list[Region], list[Region]]:
@@ -61,7 +63,9 @@ def split_regions(labelled: Sequence[LabelledPhoto]) -> tuple[list[Region], list
     height, width = objects.frame
     axis = int(np.ptp(objects.box_centres, axis=0).argmax())
     line = int(np.quantile(objects.box_centres[:, axis], 0.75))
-    boxes = ((0, 0, width, line), (0, line, width, height)) if axis else ((0, 0, line, height), (line, 0, width, height))
+    boxes = (
+        ((0, 0, width, line), (0, line, width, height)) if axis else ((0, 0, line, height), (line, 0, width, height))
+    )
     return [Region(only, boxes[0]), *(Region(one) for one in labelled if one is not only)], [Region(only, boxes[1])]
 
 
@@ -92,7 +96,9 @@ def _size(objects: Instances) -> float:
 
 def _write(root: Path, split: str, stem: str, image: np.ndarray, labels: np.ndarray, classes: np.ndarray) -> None:
     # Padded to the full size, or Ultralytics would enlarge it.
-    image = cv2.copyMakeBorder(image, 0, TILE - len(image), 0, TILE - image.shape[1], cv2.BORDER_CONSTANT, value=_PADDING)
+    image = cv2.copyMakeBorder(
+        image, 0, TILE - len(image), 0, TILE - image.shape[1], cv2.BORDER_CONSTANT, value=_PADDING
+    )
     present = np.unique(labels[labels > 0])
     numbers = np.zeros(len(classes) + 1, np.int32)
     numbers[present] = np.arange(1, len(present) + 1)

@@ -16,7 +16,6 @@ from wgmg_yolo.decode.masks import Grid, paste_logits, pixel_box, tidy
 from wgmg_yolo.measure.shape import measure_forms
 
 
-
 @dataclass(frozen=True)
 class Candidates:
     """Masks that SAM proposed, in the view's pixels, with SAM's own quality estimate as their score."""
@@ -116,7 +115,7 @@ class View:
         corners = np.round(points / CELL - window / 2).clip(0, CELLS - window).astype(int)
         logits, quality = self.sam.decode(self.embedding, points, corners, window)
         inside = logits > 0
-        rows, columns = inside.any(3), inside.any(2)
+        rows, columns = inside.max(3), inside.max(2)
         side = inside.shape[-1]
         low = np.stack([columns.argmax(2), rows.argmax(2)], 2)
         high = side - np.stack([columns[..., ::-1].argmax(2), rows[..., ::-1].argmax(2)], 2)
@@ -141,7 +140,7 @@ class View:
         windows = logits[point, reading]
         limits = (0, 0, self.width, self.height)
         patches = [
-            tidy(paste_logits(values, Grid(x, y, MASK_STEP, MASK_STEP), pixel_box(*box, limits)))
+            tidy(paste_logits(values, Grid(x, y, MASK_STEP, MASK_STEP), pixel_box(box, limits)))
             for values, (x, y), box in zip(
                 windows, origins[point, 0].tolist(), (boxes + np.array([-2, -2, 2, 2])).tolist(), strict=True
             )
@@ -161,7 +160,7 @@ class View:
         corners = self.points_to_photo(found.traits["corner"]).tolist()
         boxes = self.points_to_photo((found.masks.boxes + np.array([-1, -1, 1, 1])).reshape(-1, 2, 2)).reshape(-1, 4)
         patches = [
-            tidy(paste_logits(logits, Grid(*corner, *steps), pixel_box(*box, self.box)))
+            tidy(paste_logits(logits, Grid(*corner, *steps), pixel_box(box, self.box)))
             for logits, corner, box in zip(found.logits, corners, boxes.tolist(), strict=True)
         ]
         return Instances.from_patches(self._photo_frame, patches, found.masks.scores)

@@ -122,9 +122,7 @@ class Instances:
         """From an image in which object i has the value i + 1. `classes` is indexed by i."""
         classes = np.asarray(classes)
         patches = [
-            Patch(window[1].start, window[0].start, labels[window] == index + 1)
-            if window
-            else NO_PATCH
+            Patch(window[1].start, window[0].start, labels[window] == index + 1) if window else NO_PATCH
             for index, window in enumerate(ndimage.find_objects(labels, classes.size if classes.ndim else 0))
         ]
         return cls.from_patches(labels.shape, patches, classes=classes)

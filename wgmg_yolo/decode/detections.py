@@ -64,6 +64,6 @@ def draw_masks(
         top = min(max(math.floor(y0 - 0.5), 0), table.shape[0] - 1)
         logits = table[top : max(math.ceil(y1 + 0.5), 1), left : max(math.ceil(x1 + 0.5), 1)] @ weights
         window = Grid(grid.x + left * grid.step_x, grid.y + top * grid.step_y, grid.step_x, grid.step_y)
-        patches.append(tidy(paste_logits(logits, window, pixel_box(*box, limits))))
+        patches.append(tidy(paste_logits(logits, window, pixel_box(box, limits))))
     drawn = np.array([patch.mask.size > 0 for patch in patches], bool)
     return Instances.from_patches(frame, patches, found.scores.clip(0, 1), found.classes), drawn

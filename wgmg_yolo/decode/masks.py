@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
@@ -54,8 +55,9 @@ def tidy(patch: Patch, least: float = 0.15) -> Patch:
     return Patch(patch.x, patch.y, pixels.view(bool)).tight()
 
 
-def pixel_box(x0: float, y0: float, x1: float, y1: float, limits: Box) -> Box:
+def pixel_box(box: Sequence[float], limits: Box) -> Box:
     """The whole pixels that a fractional box touches, inside `limits`."""
+    x0, y0, x1, y1 = box
     return (
         max(math.floor(x0), limits[0]),
         max(math.floor(y0), limits[1]),

@@ -88,9 +88,9 @@ def write_coco(
     written = 0
     with atomic(path) as partial, partial.open("w", encoding="utf-8") as file:
         file.write('{"annotations": [')
-        for name, (height, width), annotations in photos:
+        for name, (height, width), found in photos:
             images.append({"id": len(images) + 1, "file_name": name, "width": width, "height": height})
-            for annotation in annotations:
+            for annotation in found:
                 file.write(",\n" if written else "\n")
                 written += 1
                 file.write(json.dumps({"id": written, "image_id": len(images), **annotation}))

@@ -43,9 +43,10 @@ def measure_shapes(objects: Instances) -> Shapes:
         angle = np.arctan2(2 * moments["mu11"], moments["mu20"] - moments["mu02"]) / 2
         cos, sin = np.cos(angle), np.sin(angle)
         along = _main_outline(patch.mask) @ np.array([[cos, -sin], [sin, cos]])
-        # The outermost pixel centres lie half a pixel inside an edge that follows the grid, and closer to a
-        # slanting edge, which passes more of them.
-        extents = along.max(0) - along.min(0) + (1.0 if abs(sin * cos) < 0.02 else 0.5)
+        extents = np.sort(along.max(0) - along.min(0))
+        # The outermost pixel centres lie half a pixel inside an edge that follows the grid. A slanting edge passes
+        # more centres, so the outermost is nearer to it, and nearer still along a flat side than at a tip.
+        extents += (1.0, 1.0) if abs(sin * cos) < 0.02 else (0.3, 0.7)
         x, y = moments["m10"] / moments["m00"], moments["m01"] / moments["m00"]
         rows.append((patch.x + x + 0.5, patch.y + y + 0.5, extents.max(), extents.min()))
     return Shapes(*np.array(rows).reshape(-1, 4).T)

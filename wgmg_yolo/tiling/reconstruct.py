@@ -120,7 +120,7 @@ def _agreement(a: Patch, b: Patch, tile_a: Box, tile_b: Box, depth: int) -> floa
         return 0.0
     views = [a.within(seam), b.within(seam)]
     if narrow_x or narrow_y:  # No pixel is seen twice: compare the stretches of seam that each one reaches.
-        views = [view.any(axis=1 if narrow_x else 0) for view in views]
+        views = [view.max(axis=1 if narrow_x else 0) for view in views]
     shared = np.count_nonzero(views[0] & views[1])
     if shared <= FRAGMENTS_AGREE * min(map(np.count_nonzero, views)):
         return 0.0

@@ -44,8 +44,10 @@ class WGMGModel(SegmentationModel):
         for index, (_, _, name, arguments) in enumerate(rows):
             old = self.model[index]
             if name in BLOCKS or name == HEAD:
-                new = CountSegment(old, widths[index]) if name == HEAD else BLOCKS[name](*widths[index], *arguments)
-                vars(new).update(i=old.i, f=old.f, type=name, np=sum(value.numel() for value in new.parameters()))
+                new: Any = (
+                    CountSegment(old, widths[index]) if name == HEAD else BLOCKS[name](*widths[index], *arguments)
+                )
+                new.i, new.f, new.type, new.np = old.i, old.f, name, sum(value.numel() for value in new.parameters())
                 self.model[index] = new
         initialize_weights(self)
         if verbose:
