@@ -58,13 +58,14 @@ def inspecting(photo: Path) -> None:
 
 
 def training(folder: Path) -> None:
-    from wgmg_yolo.yolo import private  # noqa: F401
+    from wgmg_yolo.yolo import private
 
     # isort: split
     from ultralytics import YOLO
 
     settings = {"epochs": 1, "batch": 8, "imgsz": 640, "mosaic": 0, "scale": 0, "translate": 0, "plots": False}
-    YOLO("wgmg-n.yaml").train(data=folder / "data.yaml", project=folder, device="cpu", **settings)
+    with private.quiet():
+        YOLO("wgmg-n.yaml").train(data=folder / "data.yaml", project=folder, device="cpu", **settings)
     print(f"training on a batch of 8 tiles of 640 px with 600 objects each: peak {peak_megabytes():.0f} MB")
 
 

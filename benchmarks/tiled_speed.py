@@ -6,6 +6,8 @@ Ultralytics predictor on all cores, both in PyTorch and on an OpenVINO export. I
 
 import os
 import shutil
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -22,6 +24,7 @@ from ultralytics.nn.modules import Segment
 
 import wgmg_yolo
 from benchmarks.common import OUTPUT, full_tray, race, scores
+from wgmg_yolo.core.images import write_jpeg
 from wgmg_yolo.decode.detections import CONFIDENCE
 from wgmg_yolo.metrics.matching import tally_masks
 
@@ -64,6 +67,14 @@ def main() -> None:
         for run in runners.values():
             run(scene.image[:1000, :1000])  # The first call sets things up.
         timed = race({name: lambda run=run: run(scene.image) for name, run in runners.items()}, rounds=3)
+        write_jpeg(Path(folder) / "tray.jpg", scene.image)
+
+        def command() -> None:
+            arguments = ["inspect", "tray.jpg", "--out", tempfile.mkdtemp(dir=folder), "--model", MODEL.absolute()]
+            program = Path(sys.executable).with_name("wgmg")
+            subprocess.run([program, *arguments], cwd=folder, check=True, capture_output=True)
+
+        race({"the whole `wgmg inspect` command, with start-up and every output": command}, rounds=3)
     seconds, result = timed.pop("ours")
     print("ours:", scores(tally_masks(scene.truth, result.objects)))
     for name, (peer_seconds, found) in timed.items():

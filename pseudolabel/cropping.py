@@ -40,6 +40,15 @@ def is_clump(objects: Instances, diameter: float) -> np.ndarray:
     return clump
 
 
+def _may_be_clump(objects: Instances, diameter: float) -> np.ndarray:
+    """Larger than most, and either less convex than its kind or doubted by SAM."""
+    if not len(objects):
+        return np.zeros(0, bool)
+    solidity = measure_forms(objects).solidity
+    dented = solidity < np.median(solidity) - 0.04
+    return (objects.diameters > 1.05 * diameter) & (dented | (objects.scores < 0.85))
+
+
 def foreground_ratio(objects: Instances, unexplained: Instances, box: Box) -> float | None:
     """The paper's T, with the median area, since merged masks would inflate a mean and so hide themselves."""
     areas = objects.areas[_centred_in(objects, box)]
@@ -56,8 +65,7 @@ def explain(
     used: list[Crop] = []
     left_over = kind.foreground.left_over(Instances.concatenate([objects, set_aside]))
     for _ in range(limits.depth):
-        large = objects.diameters > 1.1 * kind.diameter
-        clump = large & ((objects.scores < 0.85) | (measure_forms(objects).solidity < 0.9))  # any that may be one
+        clump = _may_be_clump(objects, kind.diameter)
         trouble = objects[clump].union()
         # Where colour cannot show what is missing, the likeliest place is beside what was found.
         trouble |= left_over.union() if kind.foreground.telling else kind.foreground.around(objects)

@@ -15,6 +15,7 @@ from wgmg_yolo.measure.colour import mean_colours
 from wgmg_yolo.measure.shape import measure_forms, measure_shapes
 
 _REFERENCES = 64
+_PIECE = 0.35  # of a typical object's area
 _SAME_KIND = 0.58
 """Likeness from which a thing of ordinary size is produce. A typical object's likeness is 1."""
 
@@ -46,7 +47,8 @@ class Kind:
         formed = things[_is_well_formed(things, diameter)]
         if not len(formed):
             formed = things[(things.scores > 0.75) & (np.abs(np.log(things.diameters / diameter)) < 0.5)]
-        if not len(formed):
+        # A few doubtful outlines of the right size are stains, unless they look like the user's example.
+        if not len(formed) or (example is None and len(formed) < 15 and np.median(formed.scores) < 0.9):
             return None
         length = float(np.median(measure_shapes(formed).length))
         # With an example the produce may be a small minority, so no sample will do.
@@ -67,42 +69,50 @@ class Kind:
         return cls(describe, photo, float(np.median(formed.diameters[sure])), length, look, colour, foreground, uniform)
 
     def judge(self, things: Instances, known: Instances | None = None) -> np.ndarray:
-        """A `Verdict` for each thing, beside the objects already `known`. An odd colour alone never removes one."""
+        """A `Verdict` for each thing. `known` are the objects found before, when this is a closer look."""
+        likeness, colour = self._compare(things)
+        size, score = self._sizes(things), things.scores  # size: as a share of a typical object's area
+        at_frame = at_frame_edge(things)
+
+        # A closer look is taken only where produce was expected, so less likeness will do there.
+        usual = (likeness > (_SAME_KIND if known is None else 0.48)) & (colour > 0.4)
+        usual |= (likeness > 0.7) & ((score > 0.95) | _is_well_formed(things, self.diameter))
+        large = (likeness > 0.72) & (colour > 0.4)
+        # A piece, or the visible part of a hidden object, shows less, so look, colour and SAM must all agree.
+        piece = (likeness + colour > 1.6) & (likeness > 0.65) & (score > 0.75) & (size > 0.06)
+        cut_off = at_frame & (colour > 0.7) & (likeness > 0.45) & (score > 0.8) & (size > 0.06) & (size < 1.5)
+        wanted = np.select([size < _PIECE, size < 2], [piece, usual], large) | cut_off
+
+        # Seen between other objects, a piece is probably a hidden one, and darker than the rest.
+        dim = ~wanted & (size < _PIECE) & (size > 0.07) & (likeness > 0.68) & (colour > 0.45) & (score > 0.85)
+        if dim.any():
+            neighbours = Instances.concatenate([things[wanted], known]) if known else things[wanted]
+            wanted[dim] = _enclosure(things[dim], neighbours.union(), self.diameter) > 0.45
+
+        unlike_background = (score > 0.8) & (size > 0.1) & (colour > 0.2) & self.foreground.telling
+        real = (unlike_background | _is_solid(things, ~wanted & (size > _PIECE))) & ~at_frame & (likeness < 0.9)
+        return np.select([wanted, real], [Verdict.OBJECT, Verdict.SET_ASIDE], Verdict.NOTHING)
+
+    def _compare(self, things: Instances) -> tuple[np.ndarray, np.ndarray]:
+        """Each thing's likeness to the produce, and the chance that its colours are the produce's."""
         colour = self.foreground.under(things)
         likeness = np.ones(len(things))
         suspect = ~(self.uniform & _is_ordinary(things, self.diameter, colour))
         if suspect.any():
             likeness[suspect] = self.describe(self.photo, things[suspect], self.length) @ self.look
-        size, score = (things.diameters / self.diameter) ** 2, things.scores
-        formed = _is_well_formed(things, self.diameter)
-        at_frame = at_frame_edge(things)
-        odd = (likeness < 0.75) & (colour < 0.85) & (score > 0.9) & (size > 0.35) & (size < 3)
-        odd[odd] = measure_forms(things[odd]).solidity > 0.94
-        if self.foreground.telling and odd.any():  # Would it pass for produce if it had the produce's colour?
-            recoloured = self.describe(self._in_usual_colour(things[odd]), things[odd], self.length) @ self.look
-            passes = np.flatnonzero(odd)[recoloured > np.where(at_frame[odd], 0.6, 0.75)]
-            likeness[passes], colour[passes] = 1, 1
         if not self.foreground.telling:  # Then only the look counts.
-            colour = np.maximum(colour, 0.9)
+            return likeness, np.maximum(colour, 0.9)
+        # An odd colour alone never removes an object: would it pass if it had the produce's colour?
+        size = self._sizes(things)
+        odd = np.flatnonzero(_is_solid(things, (likeness < 0.75) & (size > _PIECE) & (size < 3)))
+        if len(odd):
+            recoloured = self.describe(self._in_usual_colour(things[odd]), things[odd], self.length) @ self.look
+            passes = odd[recoloured > np.where(at_frame_edge(things[odd]), 0.6, 0.75)]
+            likeness[passes], colour[passes] = 1, 1
+        return likeness, colour
 
-        # A closer look is taken only where produce was expected, so less likeness will do there.
-        usual = (likeness > (_SAME_KIND if known is None else 0.48)) & ((colour > 0.4) | (formed & (likeness > 0.7)))
-        large = (likeness > 0.72) & (colour > 0.4)
-        # A piece, or the visible part of a hidden object, shows less, so look, colour and SAM must all agree.
-        piece = (likeness + colour > 1.6) & (likeness > 0.65) & (score > 0.75) & (size > 0.06)
-        cut_off = at_frame & (colour > 0.7) & (likeness > 0.45) & (score > 0.8) & (size > 0.06) & (size < 1.5)
-        wanted = np.select([size < 0.35, size < 2], [piece, usual], large) | cut_off
-        # Seen between other objects, a piece is probably a hidden one, and darker than the rest.
-        dim = ~wanted & (size < 0.35) & (size > 0.07) & (likeness > 0.68) & (colour > 0.45) & (score > 0.85)
-        if dim.any():
-            neighbours = Instances.concatenate([things[wanted], known]) if known else things[wanted]
-            wanted[dim] = _enclosure(things[dim], neighbours.union(), self.diameter) > 0.45
-
-        solid = (measure_forms(things[~wanted]).solidity > 0.95) & (score[~wanted] > 0.9)
-        real = (score > 0.8) & (size > 0.1) & (colour > 0.2) & self.foreground.telling
-        real[~wanted] |= solid & (size[~wanted] > 0.35)
-        real &= ~at_frame & (likeness < 0.9)
-        return np.select([wanted, real], [Verdict.OBJECT, Verdict.SET_ASIDE], Verdict.NOTHING)
+    def _sizes(self, things: Instances) -> np.ndarray:
+        return (things.diameters / self.diameter) ** 2
 
     def _in_usual_colour(self, things: Instances) -> np.ndarray:
         """The photo with the things' mean colours moved to the produce's, and their shading kept."""
@@ -129,6 +139,13 @@ def _enclosure(things: Instances, covered: np.ndarray, diameter: float) -> np.nd
         ring = cv2.dilate(mask.view(np.uint8), np.ones((2 * band + 1,) * 2, np.uint8)).view(bool) & ~mask
         shares.append((covered[y0:y1, x0:x1] & ring).sum() / ring.sum().clip(1))
     return np.array(shares)
+
+
+def _is_solid(things: Instances, among: np.ndarray) -> np.ndarray:
+    """Which of the things marked in `among` are convex and sure, as a gap between objects is not."""
+    solid = among & (things.scores > 0.9)
+    solid[solid] = measure_forms(things[solid]).solidity > 0.94
+    return solid
 
 
 def _is_well_formed(things: Instances, diameter: float) -> np.ndarray:

@@ -79,7 +79,7 @@ class Labeller:
         kind = Kind.learn(self._describe, image, things, diameter, look)
         if kind is None:
             unlike = [f"there are things here, but none like the objects sought, of about {diameter:.0f} px"]
-            return Segmentation.of(things[:0], unlike * bool((things.scores > 0.9).any()))
+            return Segmentation.of(things[:0], doubts or unlike * bool(len(things)))
         verdicts = kind.judge(things)
         objects, set_aside = things[verdicts == Verdict.OBJECT], things[verdicts == Verdict.SET_ASIDE]
         objects, unexplained, closer = explain(self._sam, kind, objects, set_aside, crops, self._cropping)

@@ -143,6 +143,8 @@ def test_real_cards_discs_and_coins_are_not_counted(labeller, real_data, photo, 
     assert len(result.set_aside)
 
 
-def test_a_real_textured_surface_holds_no_objects(labeller, real_data):
+@pytest.mark.parametrize("size", [None, 120])
+def test_a_real_textured_surface_holds_no_objects(sam, describer, real_data, size):
+    labeller = Labeller(sam, describer, size)
     surface = read_image(real_data / "beans/IMG-1963.jpg")[:, 2100:]
     assert not len(labeller.segment(np.ascontiguousarray(surface)).objects)

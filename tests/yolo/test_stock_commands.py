@@ -29,7 +29,7 @@ def masks_of(result):
 
 
 def test_training_with_no_data_uses_the_rendered_set_at_the_right_scale(tmp_path):
-    said = run("yolo", "train", "model=wgmg-l.yaml", "epochs=1", "imgsz=64", f"project={tmp_path}", cwd=tmp_path)
+    said = run("yolo", "train", "model=wgmg-l.yaml", "epochs=1", "close_mosaic=0", f"project={tmp_path}", cwd=tmp_path)
     assert "small rendered set" in said
     model = YOLO(tmp_path / "train/weights/best.pt").model
     assert (model.yaml["scale"], model.names) == ("l", {0: "berry"})
@@ -45,7 +45,7 @@ def test_results_hold_count_loss_and_errors_and_all_improve(disc_training):
     assert {"train_batch0.jpg", "val_batch0_pred.jpg", "results.png"} <= {path.name for path in disc_training.iterdir()}
 
 
-def test_val_reports_the_count_and_saves_json(disc_model, tmp_path):
+def test_val_reports_the_count_and_saves_labels(disc_model, tmp_path):
     said = run("yolo", "val", f"model={disc_model}", f"project={tmp_path}", "save_txt", cwd=tmp_path)
     assert "Count MAE: 0.00 by masks" in said
     assert len(list((tmp_path / "val/labels").iterdir())) == 8

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import sys
 from pathlib import Path
 
 import cv2
@@ -16,7 +17,8 @@ from wgmg_yolo.core.files import atomic
 PHOTO_SUFFIXES = frozenset({".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".webp", ".bmp", ".heic", ".heif"})
 
 pillow_heif.register_heif_opener()
-_open = Image.open  # Ultralytics replaces it with a version that installs packages when a file fails to open.
+# Pillow's own: importing Ultralytics replaces it with a version that installs a package when a file fails to open.
+_open = getattr(sys.modules.get("ultralytics.utils.patches"), "_image_open", Image.open)
 
 
 def read_image(path: Path, at_least: int | None = None) -> np.ndarray:

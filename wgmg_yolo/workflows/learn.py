@@ -31,7 +31,7 @@ from wgmg_yolo.workflows.segmenters import Model, segmenter_for
 _LABELLING_SHARE = 0.35  # of the time
 _TILES_PER_MINUTE, _MOST_TILES = 100, 4000
 _MOST_COMPARED = 4  # held-out photos on which agreement is measured
-_CLOSING_SECONDS = {"n": 15, "s": 25, "m": 45, "l": 55}  # on two cores: last validation, saving, preparing, comparing
+_CLOSING_SECONDS = {"n": 12, "s": 22, "m": 42, "l": 52}  # on two cores: the last validation, saving and preparing
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,8 @@ def learn(
         from wgmg_yolo.yolo.checkpoint import save_model  # These load torch, which the other jobs do without.
         from wgmg_yolo.yolo.timed import train_until
 
-        deadline = started + seconds - _CLOSING_SECONDS[scale]
+        compared = held_out[:_MOST_COMPARED]
+        deadline = started + seconds - max(_CLOSING_SECONDS[scale] + 3 * len(compared), 0.03 * seconds)
         if deadline - time.monotonic() < 5:
             raise WgmgError(
                 f"labelling and setting up took {(time.monotonic() - started) / 60:.1f} of the {minutes:g} minutes, "
@@ -104,7 +105,6 @@ def learn(
             model.replace(folder / f"model-{file_digest(model)[:8]}.pt")
         save_model(trained, model, {"photo_object_size": photo_object_size})
 
-        compared = held_out[:_MOST_COMPARED]
         agreement = _agreement(TrainedModel(model, device), compared)
         names = [region.name for region in compared]
         learned = Learned(

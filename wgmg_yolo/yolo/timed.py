@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-from wgmg_yolo.yolo import private  # noqa: F401  Must precede Ultralytics.
+from wgmg_yolo.yolo import private  # Must precede Ultralytics.
 
 # isort: split
 from ultralytics.data import utils as data_utils
@@ -64,7 +64,7 @@ def train_until(
     settings |= {"project": str(folder.parent), "name": folder.name, "device": device.removeprefix("cuda:")}
     settings["amp"] = device == "cpu"  # On a GPU, Ultralytics would download a model to test mixed precision.
     # No font is fetched for plots that are not drawn, and no logger that happens to be installed is told anything.
-    with patch.object(data_utils, "check_font"), patch.object(callbacks, "add_integration_callbacks"):
+    with private.quiet(), patch.object(data_utils, "check_font"), patch.object(callbacks, "add_integration_callbacks"):
         trainer = _TimedTrainer(overrides=_RECIPE | settings)
         started: list[float] = []
         steps = 0

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -24,6 +24,12 @@ _GRID = Grid(0, 0, PROTOTYPE_STRIDE, PROTOTYPE_STRIDE)
 _PLOTTED = 50  # objects a picture, as in the stock plots
 
 
+class _Found(NamedTuple):
+    objects: Instances
+    number: int  # of those sure enough to be counted
+    head_count: float
+
+
 class CountMetrics(SegmentMetrics):
     """Adds the mean absolute error of the number of masks, and of the count head."""
 
@@ -39,6 +45,7 @@ class WGMGValidator(SegmentationValidator):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.metrics = CountMetrics()
+        self._found: list[_Found] = []
         self._count_errors: list[tuple[float, float]] = []
 
     def build_dataset(self, img_path: str, mode: str = "val", batch: int = 1) -> WGMGDataset:
@@ -61,6 +68,7 @@ class WGMGValidator(SegmentationValidator):
         # At a confidence of 0.001 an untrained network answers everywhere; AP needs only the likeliest of those.
         limit = self.args.max_det if self._capped else DEFAULT_CFG.max_det + 2 * self._most_true
         results = []
+        self._found = []  # Kept apart from the results, every value of which stock code takes for a tensor.
         for output, prototypes, count in zip(*(x.float().cpu().numpy() for x in split_outputs(preds)), strict=True):
             found = pick(output, self.nc, self.args.conf, self.args.iou)
             number = int((found.scores > CONFIDENCE).sum())
@@ -69,19 +77,24 @@ class WGMGValidator(SegmentationValidator):
             found = found.taken(drawn)
             arrays = {"bboxes": found.boxes, "conf": found.scores, "cls": found.classes}
             tensors = {key: torch.tensor(array, device=self.device).float() for key, array in arrays.items()}
-            results.append(tensors | {"objects": masks, "counts": (number, float(count))})
+            results.append(tensors)
+            self._found.append(_Found(masks, number, float(count)))
         return results
 
     def _prepare_batch(self, si: int, batch: dict[str, Any]) -> dict[str, Any]:
         prepared = DetectionValidator._prepare_batch(self, si, batch)
         # Each object's class is its own number, by which it is found again if an object has no pixels.
         numbers = np.arange(len(prepared["cls"]))
-        return prepared | {"objects": Instances.from_label_image(batch["labels"][si].cpu().numpy(), numbers)}
+        return prepared | {
+            "objects": Instances.from_label_image(batch["labels"][si].cpu().numpy(), numbers),
+            "found": self._found[si],
+        }
 
     def _process_batch(self, preds: dict[str, Any], batch: dict[str, Any]) -> dict[str, np.ndarray]:
         true = len(batch["cls"])
-        self._count_errors.append((abs(preds["counts"][0] - true), abs(preds["counts"][1] - true)))
-        pairs = overlaps(batch["objects"], preds["objects"], least=0.49)
+        found = batch["found"]
+        self._count_errors.append((abs(found.number - true), abs(found.head_count - true)))
+        pairs = overlaps(batch["objects"], found.objects, least=0.49)
         ious = np.zeros((true, len(preds["cls"])), np.float32)
         ious[batch["objects"].classes[pairs.first], pairs.second] = pairs.iou
         matches = np.zeros((ious.shape[1], self.niou), bool)
@@ -92,10 +105,12 @@ class WGMGValidator(SegmentationValidator):
 
     def scale_preds(self, predn: dict[str, Any], pbatch: dict[str, Any]) -> dict[str, Any]:
         """`save_json` and `save_txt` go through stock code, which wants a frame for each object."""
-        return super().scale_preds(_with_frames(predn), pbatch)
+        return super().scale_preds(_with_frames(predn, pbatch["found"]), pbatch)
 
     def plot_predictions(self, batch: dict[str, Any], preds: list[dict[str, Any]], ni: int) -> None:
-        super().plot_predictions(batch, [_with_frames(pred, _PLOTTED) for pred in preds], ni)
+        super().plot_predictions(
+            batch, [_with_frames(pred, found, _PLOTTED) for pred, found in zip(preds, self._found, strict=True)], ni
+        )
 
     def gather_stats(self) -> None:
         super().gather_stats()
@@ -114,6 +129,6 @@ class WGMGValidator(SegmentationValidator):
             LOGGER.info(f"Count MAE: {self.metrics.count_mae:.2f} by masks, {self.metrics.count_head_mae:.2f} by head")
 
 
-def _with_frames(pred: dict[str, Any], most: int | None = None) -> dict[str, Tensor]:
-    frames = pred["objects"][:most].full_frames()
+def _with_frames(pred: dict[str, Any], found: _Found, most: int | None = None) -> dict[str, Tensor]:
+    frames = found.objects[:most].full_frames()
     return {key: pred[key][:most] for key in ("bboxes", "conf", "cls")} | {"masks": torch.from_numpy(frames)}
