@@ -33,3 +33,4 @@ bench: setup
 	$(BIN)/python -m benchmarks.labelling_speed
 	$(BIN)/python -m benchmarks.tiled_speed
 	$(BIN)/python -m benchmarks.scaling
+	$(BIN)/python -m benchmarks.grading

@@ -17,6 +17,7 @@ from pseudolabel.sweep import sweep_tiles
 from pseudolabel.view import FaintView
 from wgmg_yolo.core.instances import Box, Instances
 from wgmg_yolo.core.overlap import overlaps
+from wgmg_yolo.measure.condition import is_clump
 from wgmg_yolo.measure.shape import measure_forms
 from wgmg_yolo.tiling.plan import plan_tiles
 
@@ -31,13 +32,6 @@ class Cropping:
     depth: int = 1  # how many times a crop may be quartered
     tolerance: float = 0.0  # the share of a crop's foreground that may stay unexplained
     largest: float = 160.0  # px across an object in SAM's frame, beyond which a closer look shows nothing new
-
-
-def is_clump(objects: Instances, diameter: float) -> np.ndarray:
-    """Large and waisted: probably several objects under one outline."""
-    clump = objects.diameters > 1.25 * diameter
-    clump[clump] = measure_forms(objects[clump]).solidity < 0.88
-    return clump
 
 
 def _may_be_clump(objects: Instances, diameter: float) -> np.ndarray:

@@ -12,6 +12,7 @@ from pseudolabel.appearance import Describer, unit
 from pseudolabel.foreground import Foreground
 from wgmg_yolo.core.instances import Instances, intersect
 from wgmg_yolo.measure.colour import mean_colours
+from wgmg_yolo.measure.condition import at_frame_edge
 from wgmg_yolo.measure.shape import measure_forms, measure_shapes
 
 _REFERENCES = 64
@@ -121,11 +122,6 @@ class Kind:
             pixels = photo[patch.window]
             pixels[patch.mask] = (pixels[patch.mask] + (self.colour - own)).clip(0, 255)
         return photo
-
-
-def at_frame_edge(things: Instances) -> np.ndarray:
-    height, width = things.frame
-    return (np.abs(things.boxes - (0, 0, width, height)) <= 1).any(1)
 
 
 def _enclosure(things: Instances, covered: np.ndarray, diameter: float) -> np.ndarray:

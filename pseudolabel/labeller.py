@@ -9,7 +9,7 @@ import numpy as np
 
 from pseudolabel.appearance import DESCRIBER, Describer
 from pseudolabel.backend import SIDE, Sam
-from pseudolabel.cropping import Cropping, explain, foreground_ratio, is_clump
+from pseudolabel.cropping import Cropping, explain, foreground_ratio
 from pseudolabel.examples import Examples, Point
 from pseudolabel.kinds import Kind, Verdict
 from pseudolabel.selection import share_out
@@ -18,9 +18,11 @@ from pseudolabel.sweep import sweep_tiles
 from pseudolabel.view import View
 from wgmg_yolo.core.instances import Instances
 from wgmg_yolo.core.segmenter import SMALLEST_OBJECT_SIZE, Segmentation, size_doubts
+from wgmg_yolo.measure.condition import is_clump
 from wgmg_yolo.measure.shape import measure_shapes
 from wgmg_yolo.tiling.plan import plan_tiles
 
+_METHOD_VERSION = 1  # Raise it when the masks would change, so that earlier records are not reused.
 _WORKING_SIZE = 36.0
 """Pixels across an object in SAM's frame. Recall falls below about 30; more only adds tiles."""
 _GOOD_ENOUGH = 28.0
@@ -50,6 +52,7 @@ class Labeller:
         return {
             "model": self._sam.name,
             "model_sha256": self._sam.digest,
+            "method": _METHOD_VERSION,
             "describer": DESCRIBER,
             "object_size": self._object_size,
             "examples": self._example_identity,

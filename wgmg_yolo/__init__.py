@@ -9,19 +9,38 @@ TYPE_CHECKING = False  # Spares every interpreter the import of `typing`.
 if TYPE_CHECKING:
     from wgmg_yolo.core.errors import WgmgError
     from wgmg_yolo.core.instances import Instances
+    from wgmg_yolo.report.marker_sheet import write_marker_sheet
+    from wgmg_yolo.workflows.calibrate import calibrate, calibrate_count
     from wgmg_yolo.workflows.demo import demo
-    from wgmg_yolo.workflows.inspect import inspect
+    from wgmg_yolo.workflows.inspect import inspect, regrade
     from wgmg_yolo.workflows.label import label
     from wgmg_yolo.workflows.learn import learn
     from wgmg_yolo.workflows.segmenters import load_segmenter
     from wgmg_yolo.yolo.hook import install
 
 __version__ = "0.1.0.dev0"
-__all__ = ["Instances", "WgmgError", "demo", "inspect", "install", "label", "learn", "load_segmenter"]
+__all__ = [
+    "Instances",
+    "WgmgError",
+    "calibrate",
+    "calibrate_count",
+    "demo",
+    "inspect",
+    "install",
+    "label",
+    "learn",
+    "load_segmenter",
+    "regrade",
+    "write_marker_sheet",
+]
 
 _HOMES = {
     "Instances": "core.instances",
     "WgmgError": "core.errors",
+    "calibrate": "workflows.calibrate",
+    "calibrate_count": "workflows.calibrate",
+    "regrade": "workflows.inspect",
+    "write_marker_sheet": "report.marker_sheet",
     "demo": "workflows.demo",
     "inspect": "workflows.inspect",
     "install": "yolo.hook",

@@ -85,3 +85,10 @@ def test_slivers_are_joined_before_small_things_are_dropped():
 
 def test_nothing_in_gives_nothing_out():
     assert not len(reconstruct(seen_in_tiles(Instances.empty(FRAME), four_tiles(20))).objects)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_neighbours_sliver_inside_a_mask_does_not_displace_it(order):
+    truth = Instances.from_patches(FRAME, [ellipse(195, 205, 30), ellipse(224, 205, 30)][::order])
+    tally = tally_masks(truth, reconstruct(seen_in_tiles(truth, four_tiles(20))).objects, iou=0.95)
+    assert (tally.found, tally.matched) == (2, 2)

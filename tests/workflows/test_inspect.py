@@ -28,7 +28,7 @@ def photos(tmp_path):
 def test_the_files_of_a_run_agree(photos, tmp_path):
     (photos / "notes.txt").touch()
     run = wgmg_yolo.inspect(photos, tmp_path / "run", model=RedThings())
-    assert [tuple(row.values()) for row in rows(run.folder / "images.csv")] == [
+    assert [tuple(row.values())[:5] for row in rows(run.folder / "images.csv")] == [
         (f"{number}.jpg", "ok", "", str(2 * number), "0") for number in (1, 2, 3)
     ]
     coco, table = COCO(run.folder / "instances.json"), rows(run.folder / "objects.csv")
@@ -43,7 +43,11 @@ def test_the_files_of_a_run_agree(photos, tmp_path):
         assert (float(row["x"]), float(row["y"])) == pytest.approx((x.mean() + 0.5, y.mean() + 0.5), abs=0.01)
         assert float(row["length_px"]) == pytest.approx(30, abs=1)
     description = json.loads((run.folder / "run.json").read_bytes())
-    assert (description["format_version"], description["model"], description["ignored_files"]) == (1, "red things", 1)
+    assert (description["format_version"], description["segmenter"]["model"], description["ignored_files"]) == (
+        1,
+        "red things",
+        1,
+    )
 
 
 def test_unreadable_photos_get_their_cause_and_the_rest_still_run(photos, tmp_path):

@@ -6,6 +6,24 @@ from typing import Annotated
 import typer
 
 import wgmg_yolo
+from wgmg_yolo.cli.options import (
+    CameraDistance,
+    CoinMm,
+    Device,
+    Examples,
+    Lots,
+    MarkerMm,
+    MmPerPx,
+    Model,
+    NewProfile,
+    ObjectHeight,
+    ObjectSize,
+    Out,
+    Profile,
+    Samples,
+    Sources,
+    points,
+)
 from wgmg_yolo.cli.terminal import finish, job, say
 
 app = typer.Typer(
@@ -15,29 +33,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-
-Sources = Annotated[list[Path], typer.Argument(metavar="SOURCE...", help="Photos, or folders of them.")]
-Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder to write. Run again to resume.")]
-Model = Annotated[Path | None, typer.Option(metavar="FILE", help="A trained model. With none, SAM finds the objects.")]
-ObjectSize = Annotated[
-    float | None, typer.Option(metavar="PX", help="A typical object's diameter, in place of the automatic estimate.")
-]
-Examples = Annotated[
-    list[str] | None,
-    typer.Option("--example", metavar="X,Y", help="A pixel on a wanted object in the first photo. May be repeated."),
-]
-Device = Annotated[str, typer.Option(metavar="NAME", help="auto, cpu, cuda, cuda:N or mps.")]
-
-
-def _points(examples: list[str] | None) -> list[tuple[float, float]]:
-    points = []
-    for example in examples or []:
-        try:
-            x, y = map(float, example.split(","))
-        except ValueError:
-            raise typer.BadParameter(f"{example!r} is not a pixel like 640,480", param_hint="--example") from None
-        points.append((x, y))
-    return points
 
 
 def _show_version(asked: bool) -> None:
@@ -61,8 +56,7 @@ def demo(out: Out = Path("demo"), device: Device = "auto") -> None:
     say(f"\n{'Rendered photo':<16}{'found':>7}{'true':>7}{'F1':>8}")
     for name, tally in result.tallies.items():
         say(f"{name:<16}{tally.found:>7}{tally.true:>7}{tally.f1:>8.3f}")
-    say(f"\nPictures: {out / 'run' / 'overlays'}")
-    finish(result.run, f"Tables: {out / 'run' / 'images.csv'} and objects.csv")
+    finish(result.run, f"Report: {out / 'run' / 'report.html'}")
 
 
 @app.command()
@@ -70,17 +64,115 @@ def inspect(
     sources: Sources,
     out: Out,
     model: Model = None,
+    profile: Profile = None,
     object_size: ObjectSize = None,
     example: Examples = None,
+    mm_per_px: MmPerPx = None,
+    marker_mm: MarkerMm = None,
+    coin_mm: CoinMm = None,
+    camera_distance_mm: CameraDistance = None,
+    object_height_mm: ObjectHeight = None,
+    lots: Lots = None,
+    samples: Samples = None,
     device: Device = "auto",
 ) -> None:
-    """Count and measure the objects in photos."""
-    points = _points(example)
+    """Count, measure and grade the objects in photos."""
     with job() as progress:
         run = wgmg_yolo.inspect(
-            sources, out, model=model, object_size=object_size, examples=points, device=device, progress=progress
+            sources,
+            out,
+            mm_per_px=mm_per_px,
+            marker_mm=marker_mm,
+            coin_mm=coin_mm,
+            camera_distance_mm=camera_distance_mm,
+            object_height_mm=object_height_mm,
+            lots=lots,
+            samples=samples,
+            model=model,
+            object_size=object_size,
+            examples=points(example),
+            profile=profile,
+            device=device,
+            progress=progress,
         )
-    finish(run, f"Results: {out / 'images.csv'}, with objects.csv, instances.json and overlays/")
+    finish(run, f"Report: {out / 'report.html'}")
+
+
+@app.command()
+def regrade(
+    run: Annotated[Path, typer.Argument(metavar="RUN", help="A finished run folder.")],
+    profile: Profile = None,
+    mm_per_px: MmPerPx = None,
+    marker_mm: MarkerMm = None,
+    coin_mm: CoinMm = None,
+    camera_distance_mm: CameraDistance = None,
+    object_height_mm: ObjectHeight = None,
+    lots: Lots = None,
+    samples: Samples = None,
+) -> None:
+    """Measure and grade a finished run again from its saved masks. What is not given stays as it was."""
+    with job() as progress:
+        result = wgmg_yolo.regrade(
+            run,
+            profile=profile,
+            mm_per_px=mm_per_px,
+            marker_mm=marker_mm,
+            coin_mm=coin_mm,
+            camera_distance_mm=camera_distance_mm,
+            object_height_mm=object_height_mm,
+            lots=lots,
+            samples=samples,
+            progress=progress,
+        )
+    finish(result, f"Report: {run / 'report.html'}")
+
+
+@app.command()
+def calibrate(
+    classes: Annotated[
+        list[str], typer.Option("--class", metavar="NAME=DIR", help="Photos of one class; the sound class first.")
+    ],
+    out: NewProfile,
+    profile: Profile = None,
+    model: Model = None,
+    device: Device = "auto",
+) -> None:
+    """Fit this rig's colour references from photos of sorted samples."""
+    folders: dict[str, list[str]] = {}
+    for name, _, folder in (entry.partition("=") for entry in classes):
+        if not (name and folder):
+            raise typer.BadParameter(f"{name!r} is not like stale=photos/stale", param_hint="--class")
+        folders.setdefault(name, []).append(folder)
+    with job() as progress:
+        fitted = wgmg_yolo.calibrate(folders, out, profile=profile, model=model, device=device, progress=progress)
+    say(f"Classed right, on {fitted.held_out} that the references were not fitted to:")
+    for name, share in fitted.accuracy.items():
+        say(f"  {name}: {share:.1%} of {fitted.objects[name]}")
+    if min(fitted.accuracy.values()) < 0.95:
+        say("These classes overlap in colour, so shares will be biased. Check the sorting and the light.")
+    say(f"Profile: {out}")
+
+
+@app.command()
+def calibrate_count(
+    run: Annotated[Path, typer.Argument(metavar="RUN", help="A finished run of bunches.")],
+    counts: Annotated[Path, typer.Option(metavar="SHEET", help="CSV or xlsx: image, bunch, true_count.")],
+    out: NewProfile,
+) -> None:
+    """Fit the ratio of all berries to visible ones, from bunches that were picked apart and counted."""
+    with job():
+        fitted = wgmg_yolo.calibrate_count(run, counts, out)
+    say(f"{fitted.ratio:.3f} berries for each visible one, from {fitted.bunches} bunches.")
+    say(f"Mean error, left out of the fit: {fitted.error:.1f} berries ({fitted.visible_error:.1f} uncorrected).")
+    say(f"Profile: {out}")
+
+
+@app.command()
+def marker(out: Annotated[Path, typer.Option(metavar="FILE", help="The PDF to write.")] = Path("markers.pdf")) -> None:
+    """Write a sheet of scale markers to print."""
+    with job():
+        wgmg_yolo.write_marker_sheet(out)
+    say(f"Print {out} at 100%, measure a black square (30 mm), and give that as --marker-mm.")
 
 
 @app.command()
@@ -88,15 +180,22 @@ def label(
     sources: Sources,
     out: Out,
     model: Model = None,
+    profile: Profile = None,
     object_size: ObjectSize = None,
     example: Examples = None,
     device: Device = "auto",
 ) -> None:
     """Make a YOLO-seg dataset from unlabelled photos."""
-    points = _points(example)
     with job() as progress:
         run = wgmg_yolo.label(
-            sources, out, model=model, object_size=object_size, examples=points, device=device, progress=progress
+            sources,
+            out,
+            model=model,
+            object_size=object_size,
+            examples=points(example),
+            profile=profile,
+            device=device,
+            progress=progress,
         )
     usable = len(run.photos) - len(run.failed)
     if usable == 1:
@@ -110,17 +209,24 @@ def learn(
     out: Out,
     minutes: Annotated[float, typer.Option(metavar="N", help="Bounds the whole command.")] = 15,
     scale: Annotated[str, typer.Option(metavar="LETTER", help="The network's size: n, s, m or l.")] = "n",
+    profile: Profile = None,
     object_size: ObjectSize = None,
     example: Examples = None,
     device: Device = "auto",
 ) -> None:
     """Label photos with SAM and train WGMG-Net on them."""
-    points = _points(example)
     with job() as progress:
         learned = wgmg_yolo.learn(
-            sources, out, minutes=minutes, scale=scale, object_size=object_size, examples=points, device=device,
+            sources,
+            out,
+            minutes=minutes,
+            scale=scale,
+            object_size=object_size,
+            examples=points(example),
+            profile=profile,
+            device=device,
             progress=progress,
-        )  # fmt: skip
+        )
     tally = learned.agreement
     if learned.passed_over:
         say(f"There was time to label a varied sample; {learned.passed_over} photos were passed over.")

@@ -69,5 +69,8 @@ def finish(run: Run, where: str) -> None:
     tallies = {"to check": doubtful, "failed": len(run.failed), "other files ignored": run.ignored_files}
     total = f"{run.count} objects in {len(run.photos) - len(run.failed)} of {len(run.photos)} photos"
     say("; ".join([total, *(f"{number} {what}" for what, number in tallies.items() if number)]))
+    for lot in run.lots:
+        if lot["verdict"]:
+            say(f"Lot {lot['lot'] or '(unknown)'}: {lot['verdict']} ({lot['reason']})")
     say(where)
     raise typer.Exit(1 if run.failed else 0)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import io
 import sys
 from pathlib import Path
@@ -78,6 +79,13 @@ def rescale(image: np.ndarray, scale: float) -> np.ndarray:
 def write_jpeg(path: Path, image: np.ndarray, quality: int = 95, comment: str = "") -> None:
     with atomic(path) as partial:
         Image.fromarray(image).save(partial, "JPEG", quality=quality, subsampling=0, comment=comment)
+
+
+def jpeg_address(image: np.ndarray) -> str:
+    """A `data:` address, for a page that needs no other file."""
+    buffer = io.BytesIO()
+    Image.fromarray(image).save(buffer, "JPEG", quality=80)
+    return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()
 
 
 def jpeg_comment(path: Path) -> str:

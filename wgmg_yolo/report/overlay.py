@@ -10,6 +10,7 @@ import numpy as np
 from wgmg_yolo.core.images import resample, rescale
 from wgmg_yolo.core.instances import Instances
 from wgmg_yolo.core.segmenter import Segmentation
+from wgmg_yolo.measure.bunch import Bunch
 
 _LONGEST_SIDE = 4096
 _DRAWN_SIZE = 64  # px: larger objects need no more pixels to be judged
@@ -18,8 +19,13 @@ _SET_ASIDE, _UNEXPLAINED = (255, 145, 0), (255, 0, 255)
 _SUBPIXEL_BITS = 4
 
 
-def draw_overlay(image: np.ndarray, result: Segmentation) -> np.ndarray:
-    """Objects are outlined; things set aside are crossed out; unexplained regions are boxed. A caption says so."""
+def draw_overlay(
+    image: np.ndarray, result: Segmentation, names: Sequence[str] = (), bunches: Sequence[Bunch] = ()
+) -> np.ndarray:
+    """Objects are outlined, things set aside crossed out, unexplained regions boxed and holes filled.
+
+    Objects outside the first class also get a dot, so that colour alone does not tell them apart. A caption says so.
+    """
     objects = result.objects
     size = float(np.median(objects.diameters)) if len(objects) else np.inf
     longest = max(image.shape[:2])
@@ -27,7 +33,7 @@ def draw_overlay(image: np.ndarray, result: Segmentation) -> np.ndarray:
     canvas = rescale(image, scale).copy()
     thickness = 2 if size * scale > 36 else 1
     # One class: neighbours differ in colour. Several: each class has its own.
-    shades = objects.classes if objects.classes.any() else np.arange(len(objects))
+    shades = objects.classes if len(names) > 1 else np.arange(len(objects))
     for shade, colour in enumerate(_COLOURS):
         _outline(canvas, objects[shades % len(_COLOURS) == shade], scale, colour, thickness)
     _outline(canvas, result.set_aside, scale, _SET_ASIDE, thickness)
@@ -35,9 +41,30 @@ def draw_overlay(image: np.ndarray, result: Segmentation) -> np.ndarray:
         cv2.polylines(canvas, np.array([[[x0, y0], [x1, y1]], [[x0, y1], [x1, y0]]]), False, _SET_ASIDE, thickness)
     for x0, y0, x1, y1 in (result.unexplained.boxes * scale).astype(int).tolist():
         cv2.rectangle(canvas, (x0, y0), (x1, y1), _UNEXPLAINED, thickness)
-    tallies = {"set aside (crossed)": len(result.set_aside), "unexplained (boxed)": len(result.unexplained)}
+    for centre in (objects.box_centres[objects.classes > 0] * scale).astype(int).tolist():
+        cv2.circle(canvas, centre, 2 * thickness, (255, 255, 255), cv2.FILLED)
+    for ring, berries in (hole for bunch in bunches for hole in bunch.holes):
+        cv2.fillPoly(canvas, [(ring * scale).astype(np.int32)], _UNEXPLAINED)
+        x, y = (ring.mean(0) * scale - (8, -8)).astype(int).tolist()
+        cv2.putText(canvas, str(berries), (x, y), cv2.FONT_HERSHEY_SIMPLEX, 0.8, (255, 255, 255), 2)
+    tallies = {f"{name} (dotted)": int((objects.classes == index).sum()) for index, name in enumerate(names) if index}
+    tallies |= {"set aside (crossed)": len(result.set_aside), "unexplained (boxed)": len(result.unexplained)}
+    tallies["missing (holes filled)"] = sum(bunch.missing for bunch in bunches)
     caption = ", ".join([f"{len(objects)} counted", *(f"{count} {what}" for what, count in tallies.items() if count)])
     return np.vstack([canvas, _caption(caption, canvas.shape[1], max(22, canvas.shape[1] // 50))])
+
+
+def draw_gaps(image: np.ndarray, bunches: Sequence[Bunch]) -> np.ndarray:
+    """The photo in grey, with each bunch's local gap share from dark (none) to yellow (half or more)."""
+    scale = min(1.0, 1200 / max(image.shape))
+    canvas = cv2.cvtColor(cv2.cvtColor(rescale(image, scale), cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+    for bunch in bunches:
+        x0, y0, x1, y1 = (round(side * scale) for side in bunch.body.box)
+        view = canvas[y0:y1, x0:x1]
+        gaps = cv2.resize(bunch.gap_map, view.shape[1::-1])
+        heat = cv2.applyColorMap(cv2.add(gaps, gaps), cv2.COLORMAP_VIRIDIS)[..., ::-1]
+        view[gaps > 0] = (0.35 * view + 0.65 * heat)[gaps > 0]
+    return np.vstack([canvas, _caption("gaps: dark none, yellow half", canvas.shape[1], 24)])
 
 
 def contact_sheet(crops: Sequence[tuple[str, np.ndarray]], columns: int = 8) -> np.ndarray:

@@ -1,4 +1,7 @@
-"""One photo's result as one atomic file. Every table and picture of a run is derived from these."""
+"""One photo's result as one atomic file. Every table and picture of a run is derived from these.
+
+A record has two parts: the masks, which are slow to find, and their assessment, which regrading replaces.
+"""
 
 from __future__ import annotations
 
@@ -7,11 +10,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from wgmg_yolo.core.assessment import Assessment, Value
 from wgmg_yolo.core.errors import UsageError
 from wgmg_yolo.core.instances import Instances
 from wgmg_yolo.core.segmenter import Segmentation
 from wgmg_yolo.formats.coco import from_annotations, to_annotations
-from wgmg_yolo.measure.shape import measure_shapes
 
 FORMAT_VERSION = 1
 _PARTS = ("objects", "set_aside", "unexplained")
@@ -19,24 +22,25 @@ _PARTS = ("objects", "set_aside", "unexplained")
 Record = dict[str, Any]
 
 
-def to_record(result: Segmentation) -> Record:
-    shapes = measure_shapes(result.objects)
+def to_record(found: Segmentation) -> Record:
+    """The first part. The caller adds `assessment`."""
     return {
         "format_version": FORMAT_VERSION,
-        "frame": list(result.objects.frame),
-        **{part: to_annotations(getattr(result, part)) for part in _PARTS},
-        "shapes": {name: values.round(2).tolist() for name, values in shapes._asdict().items()},
-        "doubts": result.doubts,
-        "details": result.details,
+        "frame": list(found.objects.frame),
+        **{part: to_annotations(getattr(found, part)) for part in _PARTS},
+        "doubts": found.doubts,
+        "details": found.details,
     }
 
 
 def from_record(record: Record) -> Segmentation:
+    """What the segmenter found, before the assessment."""
     objects, set_aside, unexplained = (from_annotations(record[part], record["frame"]) for part in _PARTS)
     return Segmentation(objects, set_aside, unexplained, record["doubts"], record["details"])
 
 
 def read_record(path: Path) -> Record:
+    """Also reads `run.json`, which has the same format version."""
     record = json.loads(path.read_bytes())
     if record["format_version"] > FORMAT_VERSION:
         raise UsageError(f"{path} was written by a newer WGMG-YOLO; upgrade to open it")
@@ -52,18 +56,45 @@ class PhotoResult:
     note: str = ""
     count: int | None = None
     set_aside: int | None = None
-    source: Path | Segmentation | None = field(default=None, repr=False)  # a record, or the result itself
+    columns: dict[str, Value] = field(default_factory=dict)  # the rest of the row
+    bunches: list[dict[str, Value]] = field(default_factory=list, repr=False)
+    shares: dict[str, tuple[int, int] | None] = field(default_factory=dict, repr=False)
+    names: list[str] = field(default_factory=list, repr=False)  # of the classes
+    source: Path | Record | None = field(default=None, repr=False)
 
     @classmethod
-    def of(cls, image: str, doubts: list[str], count: int, set_aside: int, source: Path | Segmentation) -> PhotoResult:
-        return cls(image, "check" if doubts else "ok", "; ".join(doubts), count, set_aside, source)
+    def of(cls, image: str, record: Record, path: Path | None) -> PhotoResult:
+        judged = Assessment(**record["assessment"])
+        doubts = [*record["doubts"], *judged.doubts]
+        count, set_aside = len(judged.classes), len(record["set_aside"]) + len(judged.uncounted)
+        return cls(
+            image,
+            "check" if doubts else "ok",
+            "; ".join(doubts),
+            count,
+            set_aside,
+            judged.photo,
+            judged.bunches,
+            judged.shares,
+            judged.names,
+            path or record,
+        )
+
+    def record(self) -> Record:
+        if self.source is None:
+            raise UsageError(f"{self.image} has no result: {self.note}")
+        return read_record(self.source) if isinstance(self.source, Path) else self.source
 
     def load(self) -> Segmentation:
         """The objects, with what was set aside or left unexplained."""
-        if self.source is None:
-            raise UsageError(f"{self.image} has no result: {self.note}")
-        return from_record(read_record(self.source)) if isinstance(self.source, Path) else self.source
+        record = self.record()
+        return Assessment(**record["assessment"]).applied_to(from_record(record))
 
     @property
     def objects(self) -> Instances:
         return self.load().objects
+
+    @property
+    def traits(self) -> dict[str, list[Value]]:
+        """The measured columns of `objects.csv`, each with a value for every object."""
+        return self.record()["assessment"]["objects"]

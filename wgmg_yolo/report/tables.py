@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import csv
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from wgmg_yolo.core.assessment import Value
 from wgmg_yolo.core.files import atomic
-from wgmg_yolo.formats.coco import write_coco
-from wgmg_yolo.report.records import PhotoResult, Record, read_record
+from wgmg_yolo.formats.coco import Annotation, write_coco
+from wgmg_yolo.report.records import PhotoResult, Record
 
 _IMAGE_COLUMNS = ("image", "status", "note", "count", "set_aside")
-_OBJECT_COLUMNS = ("image", "id", "label", "score", "x", "y", "area_px", "length_px", "width_px")
 
 
 def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -25,28 +25,44 @@ def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object
         )
 
 
+def write_rows(path: Path, rows: Sequence[Mapping[str, Value]], first: Sequence[str] = ()) -> None:
+    """With every column that any row has."""
+    columns = list(dict.fromkeys([*first, *(column for row in rows for column in row)]))
+    write_csv(path, columns, ([row.get(column) for column in columns] for row in rows))
+
+
+def image_row(photo: PhotoResult) -> dict[str, Value]:
+    return {column: getattr(photo, column) for column in _IMAGE_COLUMNS} | photo.columns
+
+
 def write_images_csv(folder: Path, photos: Sequence[PhotoResult]) -> None:
-    rows = ([getattr(photo, column) for column in _IMAGE_COLUMNS] for photo in photos)
-    write_csv(folder / "images.csv", _IMAGE_COLUMNS, rows)
+    write_rows(folder / "images.csv", [image_row(photo) for photo in photos])
 
 
-def write_objects_csv(folder: Path, photos: Sequence[PhotoResult], names: Sequence[str]) -> None:
+def write_objects_csv(folder: Path, photos: Sequence[PhotoResult]) -> None:
+    traits = next((list(photo.traits) for photo in photos if photo.source), [])
+
     def rows() -> Iterator[tuple[object, ...]]:
-        for image, record in _records(photos):
-            shapes = zip(*(record["shapes"][name] for name in ("x", "y", "length", "width")), strict=True)
-            for number, (found, (x, y, length, width)) in enumerate(zip(record["objects"], shapes, strict=True), 1):
-                yield image, number, names[found["category_id"] - 1], found["score"], x, y, found["area"], length, width
+        for photo, record, counted in _counted(photos):
+            values = zip(*(record["assessment"]["objects"][trait] for trait in traits), strict=True)
+            for found, measured in zip(counted, values, strict=True):
+                yield photo.image, found["object_id"], photo.names[found["category_id"] - 1], found["score"], *measured
 
-    write_csv(folder / "objects.csv", _OBJECT_COLUMNS, rows())
+    write_csv(folder / "objects.csv", ["image", "id", "label", "score", *traits], rows())
 
 
-def write_instances_json(folder: Path, photos: Sequence[PhotoResult], names: Sequence[str]) -> None:
-    entries = (
-        (image, record["frame"], [{"object_id": number, **found} for number, found in enumerate(record["objects"], 1)])
-        for image, record in _records(photos)
-    )
+def write_instances_json(folder: Path, photos: Sequence[PhotoResult]) -> None:
+    names = max((photo.names for photo in photos), key=len)  # A photo adds `unclassified` at the end if it needs it.
+    entries = ((photo.image, record["frame"], counted) for photo, record, counted in _counted(photos))
     write_coco(folder / "instances.json", names, entries)
 
 
-def _records(photos: Sequence[PhotoResult]) -> Iterator[tuple[str, Record]]:
-    return ((photo.image, read_record(photo.source)) for photo in photos if isinstance(photo.source, Path))
+def _counted(photos: Sequence[PhotoResult]) -> Iterator[tuple[PhotoResult, Record, list[Annotation]]]:
+    """Each readable photo's record, and the annotations of its counted objects with their final classes."""
+    for photo in photos:
+        if photo.source:
+            record = photo.record()
+            uncounted, classes = set(record["assessment"]["uncounted"]), record["assessment"]["classes"]
+            kept = [found for index, found in enumerate(record["objects"]) if index not in uncounted]
+            numbered = enumerate(zip(kept, classes, strict=True), 1)
+            yield photo, record, [found | {"object_id": n, "category_id": k + 1} for n, (found, k) in numbered]

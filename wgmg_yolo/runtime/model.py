@@ -22,6 +22,7 @@ from wgmg_yolo.tiling.plan import plan_tiles
 from wgmg_yolo.tiling.reconstruct import Reconstruction, reconstruct
 
 _GRAPH_VERSION = 1  # Raise it when `yolo.deploy` or a layer's arithmetic changes, to make cached networks again.
+_METHOD_VERSION = 1  # Raise it when the masks would change, so that earlier records are not reused.
 _TILE = 640  # network pixels, at most
 _OVERLAP = 1.5  # object sizes
 _STRIDE = 32
@@ -43,6 +44,8 @@ class TrainedModel:
         facts = self._network.facts
         self.names: list[str] = facts["names"]
         self.identity: dict[str, Any] = {"model": path.name, "model_sha256": digest, "object_size": object_size}
+        self.identity["method"] = _METHOD_VERSION
+        self._veto: int | None = facts.get("veto")
         self.trained_size: float = facts["object_size"] or 32.0  # px across an object, as the network sees it
         self._expected_size: float = facts.get("photo_object_size", self.trained_size)
         self._given_size = object_size
@@ -84,7 +87,7 @@ class TrainedModel:
             detections, prototypes, _ = self._network(pixels)
             found = pick(detections[0], len(self.names), CONFIDENCE)
             tiles.append((box, draw_masks(found, prototypes[0], grid, box, image.shape)[0]))
-        return reconstruct(tiles, reach=max(1.0, 2 / scale), smallest=0.04 * math.pi / 4 * size**2)
+        return reconstruct(tiles, reach=max(1.0, 2 / scale), smallest=0.04 * math.pi / 4 * size**2, veto=self._veto)
 
 
 def _prepare(image: np.ndarray, box: Box, scale: float) -> tuple[np.ndarray, Grid]:

@@ -39,12 +39,51 @@ def render_bunch(
     spheres = _arrange(random, berries) * radius
     spheres[:, :2] += (width / 2, 0.53 * height) - (spheres[:, :2].min(0) + spheres[:, :2].max(0)) / 2
     while True:
-        labels, depth = _nearest(spheres, frame)
+        labels, _ = _nearest(spheres, frame)
         shown = np.bincount(labels.ravel(), minlength=len(spheres) + 1)[1:] / (np.pi * spheres[:, 3] ** 2)
         if not len(spheres) or shown.min() >= _LEAST_VISIBLE:
             break
         spheres = np.delete(spheres, shown.argmin(), 0)
+    return _photographed(random, spheres, frame, radius, background)
 
+
+def render_packed_bunch(
+    missing: int = 0, radius: float = 40.0, spacing: float = 1.0, wing: bool = False, seed: int = 0
+) -> Scene:
+    """One layer of 40 to 80 berries with `missing` of the inner ones picked out, in a frame that fits it.
+
+    `spacing` is the distance between neighbours in berry diameters: 1 touches, and 1.25 is visibly loose.
+    """
+    random = np.random.default_rng(seed)
+    rows, widest = random.integers(9, 12), random.integers(7, 10)
+    spots = np.array(
+        [
+            (column + row % 2 / 2, row * 0.866)
+            for row in range(rows)
+            for column in range(-widest, widest)
+            if abs(column + row % 2 / 2) <= widest / 2 * (1 - 0.65 * row / rows)
+        ]
+    )
+    inner = np.flatnonzero((np.linalg.norm(spots[:, None] - spots, axis=2) < 1.1).sum(1) == 7)
+    spots = np.delete(spots, random.choice(inner, missing, replace=False), 0)
+    if wing:
+        spots = np.vstack(
+            [
+                spots,
+                *(np.array([(0, 0), (1, 0), (0.5, 0.866)]) + (widest / 2 + 1 + 1.5 * k, -0.866 * k) for k in range(3)),
+            ]
+        )
+    spots = spots * 1.92 * spacing + random.normal(0, 0.05 * spacing**4, spots.shape)
+    spots += (3.0, 5.0) - spots.min(0)
+    frame = round((spots[:, 1].max() + 3) * radius), round((spots[:, 0].max() + 3) * radius)
+    spheres = np.column_stack([spots, random.uniform(1, 1.5, len(spots)), random.normal(1, 0.04, len(spots))])
+    return _photographed(random, spheres * radius, frame, radius, None)
+
+
+def _photographed(
+    random: np.random.Generator, spheres: np.ndarray, frame: tuple[int, int], radius: float, background: Colour | None
+) -> Scene:
+    labels, depth = _nearest(spheres, frame)
     light = light_direction(random)
     image = backdrop(random, frame, _CARDS[random.integers(len(_CARDS))] if background is None else background)
     stem = _stem(random, spheres, frame, radius)

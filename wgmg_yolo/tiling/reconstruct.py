@@ -52,6 +52,7 @@ def reconstruct(
 
     # A view from near a seam had less context, and may stop short without touching it.
     priority = pieces.scores - 0.3 * np.clip(1 - 4 * clearance / pieces.diameters, 0, 1)
+    priority += cut * 0.1 * np.log(pieces.areas / pieces.areas.max(initial=1)).clip(-6)  # Slivers yield.
     pairs = overlaps(pieces, least=SAME_OBJECT / 2)
     same_tile = (homes[pairs.first] == homes[pairs.second]).all(1)
     # A sliver at a seam is drawn loosely, so half the usual share ties it to another tile's whole view.

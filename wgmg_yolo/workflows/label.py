@@ -8,13 +8,15 @@ from pathlib import Path
 
 from pseudolabel import Point
 from pseudolabel.dataset import LabelledPhoto, check_unedited, write_photos
+from wgmg_yolo.core.errors import WgmgError
 from wgmg_yolo.core.files import write_json
-from wgmg_yolo.core.segmenter import Segmenter
 from wgmg_yolo.core.sources import Photo, Sources, find_photos
+from wgmg_yolo.grading.assess import UNCLASSIFIED, Assessor
+from wgmg_yolo.grading.profile import ProfileSource, load_profile
 from wgmg_yolo.report.folder import output_folder
 from wgmg_yolo.report.review import write_review
 from wgmg_yolo.report.tables import write_images_csv, write_instances_json
-from wgmg_yolo.workflows.photos import Progress, Run, no_progress, remove_other_pictures, segment_photos
+from wgmg_yolo.workflows.photos import Job, Progress, Run, no_progress, remove_other_pictures
 from wgmg_yolo.workflows.segmenters import Model, segmenter_for
 
 
@@ -23,6 +25,7 @@ def label(
     out: str | os.PathLike[str],
     *,
     model: Model = None,
+    profile: ProfileSource = None,
     object_size: float | None = None,
     examples: Sequence[Point] = (),
     device: str = "auto",
@@ -32,23 +35,27 @@ def label(
 
     The arguments are those of `inspect`.
     """
+    assessor = Assessor(load_profile(profile))
     photos, ignored = find_photos(sources)
     with output_folder(out, "label") as folder:
         check_unedited(folder)
         segmenter = segmenter_for(photos[0], model, object_size, examples, device)
-        run = Run(list(segment_photos(photos, segmenter, folder, "previews", progress)), ignored, folder)
-        labelled = write_evidence(folder, photos, run, segmenter)
+        job = Job(segmenter, assessor, folder, "previews")
+        run = Run(list(job.results(photos, progress)), ignored, folder)
+        labelled = write_evidence(folder, photos, run, job)
         if labelled:
-            write_photos(folder, labelled, segmenter.names)
+            write_photos(folder, labelled, assessor.names(segmenter.names))
     return run
 
 
-def write_evidence(folder: Path, photos: Sequence[Photo], run: Run, segmenter: Segmenter) -> list[LabelledPhoto]:
+def write_evidence(folder: Path, photos: Sequence[Photo], run: Run, job: Job) -> list[LabelledPhoto]:
     """Writes what a person needs to judge the labels, and returns the photos that have them."""
     usable = [(photo, result) for photo, result in zip(photos, run.photos, strict=True) if result.status != "error"]
-    remove_other_pictures(folder / "previews", run.photos)
+    remove_other_pictures(folder / "previews", run.photos, lambda result: result.source)
     write_review(folder / "review", usable)
-    write_instances_json(folder, run.photos, segmenter.names)
+    write_instances_json(folder, run.photos)
     write_images_csv(folder, run.photos)
-    write_json(folder / "run.json", run.description(segmenter), indent=2)
+    write_json(folder / "run.json", job.description(run, photos), indent=2)
+    if strange := [result.image for _, result in usable if UNCLASSIFIED in result.names]:
+        raise WgmgError(f"the colours in {strange[0]} fit no class of the profile; run `wgmg calibrate` on this rig")
     return [LabelledPhoto(photo, result.count or 0, result.load) for photo, result in usable]

@@ -17,15 +17,16 @@ from pseudolabel.sampling import varied_first
 from pseudolabel.tiles import TILE, Region, split_regions, write_tiles
 from wgmg_yolo.core.errors import UsageError, WgmgError
 from wgmg_yolo.core.files import file_digest, write_json
-from wgmg_yolo.core.segmenter import Segmenter
 from wgmg_yolo.core.sources import Photo, Sources, find_photos
 from wgmg_yolo.engine.network import choose_device
+from wgmg_yolo.grading.assess import Assessor
+from wgmg_yolo.grading.profile import ProfileSource, load_profile
 from wgmg_yolo.metrics.matching import Tally, tally_masks
 from wgmg_yolo.report.folder import output_folder
 from wgmg_yolo.report.records import PhotoResult
 from wgmg_yolo.runtime.model import TrainedModel
 from wgmg_yolo.workflows.label import write_evidence
-from wgmg_yolo.workflows.photos import Progress, Run, no_progress, segment_photos
+from wgmg_yolo.workflows.photos import Job, Progress, Run, no_progress
 from wgmg_yolo.workflows.segmenters import Model, segmenter_for
 
 _LABELLING_SHARE = 0.35  # of the time
@@ -52,6 +53,7 @@ def learn(
     minutes: float = 15.0,
     scale: str = "n",
     labeller: Model = None,
+    profile: ProfileSource = None,
     object_size: float | None = None,
     examples: Sequence[Point] = (),
     device: str = "auto",
@@ -63,6 +65,7 @@ def learn(
         minutes: bounds the whole call, labelling included.
         scale: of the network: n, s, m or l.
         labeller: a model or a loaded segmenter that labels in SAM's place.
+        profile: one with colour references has its classes trained into the model.
     """
     started = time.monotonic()
     if not (math.isfinite(minutes) and minutes >= 1):
@@ -70,20 +73,22 @@ def learn(
     if scale not in _CLOSING_SECONDS:
         raise UsageError(f"the scale is one of {', '.join(_CLOSING_SECONDS)}, not {scale!r}")
     device = choose_device(device)
+    assessor = Assessor(load_profile(profile))
     photos, ignored = find_photos(sources)
     with output_folder(out, "learn") as folder:
         dataset = folder / "dataset"
         check_unedited(dataset)
         segmenter = segmenter_for(photos[0], labeller, object_size, examples, device)
+        job, names = Job(segmenter, assessor, dataset, "previews"), assessor.names(segmenter.names)
         seconds = 60 * minutes
         ordered = varied_first(photos, until=time.monotonic() + 0.05 * seconds)
-        results = _label_until(started + _LABELLING_SHARE * seconds, ordered, segmenter, dataset, progress)
+        results = _label_until(started + _LABELLING_SHARE * seconds, ordered, job, progress)
         run = Run(results, ignored, dataset)
-        training, held_out = split_regions(write_evidence(dataset, ordered[: len(results)], run, segmenter))
+        training, held_out = split_regions(write_evidence(dataset, ordered[: len(results)], run, job))
 
         progress("Cutting tiles", 0, "")
         wanted = min(_MOST_TILES, round(_TILES_PER_MINUTE * minutes))
-        data, photo_object_size = write_tiles(dataset, training, held_out, segmenter.names, wanted)
+        data, photo_object_size = write_tiles(dataset, training, held_out, names, wanted)
         progress("Cutting tiles", 1, "")
 
         from wgmg_yolo.yolo.checkpoint import save_model  # These load torch, which the other jobs do without.
@@ -97,29 +102,38 @@ def learn(
                 "which leaves no time to train. The labels are kept: run it again, or allow more minutes"
             )
         trained, steps = train_until(
-            deadline, f"wgmg-{scale}.yaml", data, TILE, folder / "training", device,
+            deadline,
+            f"wgmg-{scale}.yaml",
+            data,
+            TILE,
+            folder / "training",
+            device,
+            len(names) > 1,
             lambda done: progress("Training", done, ""),
-        )  # fmt: skip
+        )
         model = folder / "model.pt"
         if model.exists():
             model.replace(folder / f"model-{file_digest(model)[:8]}.pt")
-        save_model(trained, model, {"photo_object_size": photo_object_size})
+        save_model(trained, model, {"photo_object_size": photo_object_size, "veto": 1 if len(names) == 2 else None})
 
         agreement = _agreement(TrainedModel(model, device), compared)
-        names = [region.name for region in compared]
         learned = Learned(
-            model, run, len(photos) - len(results), names, agreement, steps, (time.monotonic() - started) / 60
+            model,
+            run,
+            len(photos) - len(results),
+            [region.name for region in compared],
+            agreement,
+            steps,
+            (time.monotonic() - started) / 60,
         )
         _write_summary(folder / "learn.json", learned)
     return learned
 
 
-def _label_until(
-    deadline: float, photos: Sequence[Photo], segmenter: Segmenter, folder: Path, progress: Progress
-) -> list[PhotoResult]:
+def _label_until(deadline: float, photos: Sequence[Photo], job: Job, progress: Progress) -> list[PhotoResult]:
     """Stops before a photo that would not be done in time, once there is something to learn from."""
     results, slowest, last = [], 0.0, time.monotonic()
-    for result in segment_photos(photos, segmenter, folder, "previews", progress):
+    for result in job.results(photos, progress):
         results.append(result)
         now = time.monotonic()
         slowest, last = max(slowest, now - last), now

@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from wgmg_yolo import __version__
+from wgmg_yolo.core.assessment import Assessment, Value
 from wgmg_yolo.core.errors import PhotoError
 from wgmg_yolo.core.files import value_digest, write_json
 from wgmg_yolo.core.images import jpeg_comment, write_jpeg
 from wgmg_yolo.core.segmenter import Segmentation, Segmenter
 from wgmg_yolo.core.sources import Photo, picture_names
-from wgmg_yolo.report.overlay import draw_overlay
+from wgmg_yolo.grading.assess import Assessor
+from wgmg_yolo.measure.bunch import Bunch
+from wgmg_yolo.report.overlay import draw_gaps, draw_overlay
+from wgmg_yolo.report.page import close_ups
 from wgmg_yolo.report.records import FORMAT_VERSION, PhotoResult, from_record, read_record, to_record
 
 _DRAWN_FROM = "wgmg record "  # starts the JPEG comment that ties a picture to its record
@@ -33,6 +37,7 @@ class Run:
     photos: list[PhotoResult]
     ignored_files: int  # files among the sources that are not photos
     folder: Path | None
+    lots: list[dict[str, Value]] = field(default_factory=list)  # the rows of lots.csv
 
     @property
     def count(self) -> int:
@@ -43,71 +48,87 @@ class Run:
     def failed(self) -> list[PhotoResult]:
         return [photo for photo in self.photos if photo.status == "error"]
 
-    def description(self, segmenter: Segmenter) -> dict[str, Any]:
+
+@dataclass(frozen=True)
+class Job:
+    """Finding and assessing the objects of photos, each only once where there is a folder to keep the results in.
+
+    A record is named after the photo's content and the segmenter's settings. So a changed photo is done again, a
+    run with another model loses nothing, and another profile or scale reuses the masks.
+    """
+
+    segmenter: Segmenter
+    assessor: Assessor
+    folder: Path | None
+    pictures: str = "overlays"
+    read_codes: bool = False
+
+    def results(self, photos: Sequence[Photo], progress: Progress) -> Iterator[PhotoResult]:
+        picture_of = picture_names([photo.name for photo in photos])
+        progress("Finding objects", 0, "")
+        for done, photo in enumerate(photos, 1):
+            try:
+                result = self._result(photo, picture_of[photo.name])
+            except PhotoError as error:
+                result = PhotoResult(photo.name, "error", str(error))
+            outcome = [f"{result.count} counted"] * (result.count is not None)
+            outcome += [f"{result.set_aside} set aside"] * bool(result.set_aside)
+            outcome += [f"{result.status}: {result.note}"] * bool(result.note)
+            progress("Finding objects", done / len(photos), f"{photo.name}: {', '.join(outcome)}")
+            yield result
+
+    def description(self, run: Run, photos: Sequence[Photo]) -> dict[str, Any]:
         """What `run.json` holds."""
-        records = {photo.image: photo.source.name for photo in self.photos if isinstance(photo.source, Path)}
         return {
             "format_version": FORMAT_VERSION,
             "product_version": __version__,
-            **segmenter.identity,
-            "names": list(segmenter.names),
-            "photos": len(self.photos),
-            "ignored_files": self.ignored_files,
-            "records": records,
+            "segmenter": self.segmenter.identity,
+            "segmenter_names": list(self.segmenter.names),
+            **self.assessor.identity,
+            "ignored_files": run.ignored_files,
+            "photos": {photo.name: str(photo.content) if isinstance(photo.content, Path) else None for photo in photos},
+            "records": {one.image: one.source.name for one in run.photos if isinstance(one.source, Path)},
         }
 
+    def _result(self, photo: Photo, picture: str) -> PhotoResult:
+        if self.folder is None:
+            image = photo.read()
+            found = self._segment(image)
+            return PhotoResult.of(
+                photo.name, to_record(found) | {"assessment": vars(self._assess(image, found)[0])}, None
+            )
+        path = self.folder / "records" / f"{value_digest([photo.digest(), self.segmenter.identity])}.json"
+        stamp = _DRAWN_FROM + value_digest([path.stem, self.assessor.identity, self.read_codes, __version__])
+        record = read_record(path) if path.exists() else {}
+        if stamp != record.get("stamp") or stamp != jpeg_comment(self.folder / self.pictures / picture):
+            image = photo.read()
+            found = from_record(record) if record else self._segment(image)
+            assessment, bunches = self._assess(image, found)
+            final = assessment.applied_to(found)
+            added = {"stamp": stamp, "assessment": vars(assessment), "close_ups": close_ups(image, final, assessment)}
+            record = (record or to_record(found)) | added
+            write_json(path, record)
+            if bunches:
+                write_jpeg(self.folder / "gaps" / picture, draw_gaps(image, bunches), 85, stamp)
+            write_jpeg(
+                self.folder / self.pictures / picture, draw_overlay(image, final, assessment.names, bunches), 85, stamp
+            )
+        return PhotoResult.of(photo.name, record, path)
 
-def segment_photos(
-    photos: Sequence[Photo], segmenter: Segmenter, folder: Path | None, pictures: str, progress: Progress
-) -> Iterator[PhotoResult]:
-    """Results in order. With a folder, each is recorded and drawn under `pictures`, and never computed twice.
+    def _segment(self, image: np.ndarray) -> Segmentation:
+        found = self.segmenter.segment(image)
+        return replace(found, objects=found.objects.in_reading_order())
 
-    A record is named after the photo's content and the segmenter's settings, so a changed photo is done again, and
-    a run with other settings loses nothing.
-    """
-    picture_of = picture_names([photo.name for photo in photos])
-    progress("Finding objects", 0, "")
-    for done, photo in enumerate(photos, 1):
-        try:
-            if folder is None:
-                found = _segment(segmenter, photo.read())
-                result = PhotoResult.of(photo.name, found.doubts, len(found.objects), len(found.set_aside), found)
-            else:
-                result = _recorded(photo, segmenter, folder / "records", folder / pictures / picture_of[photo.name])
-        except PhotoError as error:
-            result = PhotoResult(photo.name, "error", str(error))
-        outcome = [f"{result.count} counted"] * (result.count is not None)
-        outcome += [f"{result.set_aside} set aside"] * bool(result.set_aside)
-        outcome += [f"{result.status}: {result.note}"] * bool(result.note)
-        progress("Finding objects", done / len(photos), f"{photo.name}: {', '.join(outcome)}")
-        yield result
+    def _assess(self, image: np.ndarray, found: Segmentation) -> tuple[Assessment, list[Bunch]]:
+        return self.assessor.assess(image, found, self.segmenter.names, self.read_codes)
 
 
-def remove_other_pictures(pictures: Path, results: Sequence[PhotoResult]) -> None:
-    """Removes what an earlier run drew for photos that are not in this one. A user's own files stay."""
+def remove_other_pictures(
+    pictures: Path, results: Sequence[PhotoResult], kept: Callable[[PhotoResult], object]
+) -> None:
+    """Removes what an earlier run drew, except for the results that are `kept`. A user's own files stay."""
     names = picture_names([result.image for result in results])
-    current = {pictures / names[result.image] for result in results if result.status != "error"}
+    current = {pictures / names[result.image] for result in results if kept(result)}
     for path in set(pictures.rglob("*.jpg")) - current:
         if jpeg_comment(path).startswith(_DRAWN_FROM):
             path.unlink()
-
-
-def _segment(segmenter: Segmenter, image: np.ndarray) -> Segmentation:
-    found = segmenter.segment(image)
-    return replace(found, objects=found.objects.in_reading_order())
-
-
-def _recorded(photo: Photo, segmenter: Segmenter, records: Path, picture: Path) -> PhotoResult:
-    key = value_digest([photo.digest(), segmenter.identity, __version__])
-    path = records / f"{key}.json"
-    if path.exists():
-        record = read_record(path)
-        if jpeg_comment(picture) != _DRAWN_FROM + key:
-            write_jpeg(picture, draw_overlay(photo.read(), from_record(record)), 85, _DRAWN_FROM + key)
-    else:
-        image = photo.read()
-        found = _segment(segmenter, image)
-        record = to_record(found)
-        write_json(path, record)
-        write_jpeg(picture, draw_overlay(image, found), 85, _DRAWN_FROM + key)
-    return PhotoResult.of(photo.name, record["doubts"], len(record["objects"]), len(record["set_aside"]), path)

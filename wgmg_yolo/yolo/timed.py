@@ -52,16 +52,24 @@ class _TimedTrainer(WGMGTrainer):
 
 
 def train_until(
-    deadline: float, graph: str, data: Path, side: int, folder: Path, device: str, report: Callable[[float], None]
+    deadline: float,
+    graph: str,
+    data: Path,
+    side: int,
+    folder: Path,
+    device: str,
+    keep_colours: bool,
+    report: Callable[[float], None],
 ) -> tuple[Path, int]:
     """Trains from scratch until `time.monotonic()` reaches `deadline`; returns the checkpoint and the steps taken.
 
-    `report` is told the share of the time that has passed.
+    `keep_colours` is for classes that differ in colour. `report` is told the share of the time that has passed.
     """
     install()
     batch = 8 if device in {"cpu", "mps"} else 32
     settings = {"model": graph, "data": str(data), "imgsz": side, "batch": batch, "nbs": batch}
     settings |= {"project": str(folder.parent), "name": folder.name, "device": device.removeprefix("cuda:")}
+    settings |= {"hsv_h": 0.005, "hsv_s": 0.1, "hsv_v": 0.12} if keep_colours else {}
     settings["amp"] = device == "cpu"  # On a GPU, Ultralytics would download a model to test mixed precision.
     # No font is fetched for plots that are not drawn, and no logger that happens to be installed is told anything.
     with private.quiet(), patch.object(data_utils, "check_font"), patch.object(callbacks, "add_integration_callbacks"):

@@ -1,0 +1,1 @@
+"""From measurements to decisions: profiles, the colour rule, grades and lots."""

@@ -1,0 +1,79 @@
+"""The goji paper's weighted colour rule, for any classes.
+
+The paper does not publish its similarity. Ours is the weighted sum, over five features, of 1 / (1 + (z / 2)²), where
+z is the distance from the class's mean in spreads. So it is at most the sum of the weights, 11.5 by default.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import cv2
+import numpy as np
+
+from wgmg_yolo.grading.profile import Colour, Features
+from wgmg_yolo.measure.colour import to_srgb
+
+_HUE_CIRCLE = 180
+_LEAST_SPREADS = np.array([1, 2, 2, 0.01, 2])  # A camera's own noise is about this large.
+_FAMILIAR = 0.5  # of the greatest similarity: about two spreads from a class in every feature
+
+
+def colour_features(linear: np.ndarray) -> np.ndarray:
+    """(N, 3) linear RGB -> (N, 5), in the order of `Features`."""
+    if not len(linear):
+        return np.zeros((0, 5))
+    srgb = to_srgb(linear)
+    red, green, _ = srgb.T
+    hue = cv2.cvtColor(srgb.astype(np.float32)[None], cv2.COLOR_RGB2HSV)[0, :, 0] / 2
+    return np.column_stack([hue, srgb.max(1), red, (red - green) / (red + green + 1e-6), srgb.mean(1)])
+
+
+def _values(features: Features) -> np.ndarray:
+    return np.array(list(dict(features).values()))
+
+
+def _differences(features: np.ndarray, mean: np.ndarray) -> np.ndarray:
+    apart = features - mean
+    apart[..., 0] = (apart[..., 0] + _HUE_CIRCLE / 2) % _HUE_CIRCLE - _HUE_CIRCLE / 2  # Red lies at both ends.
+    return apart
+
+
+def similarities(features: np.ndarray, rule: Colour) -> np.ndarray:
+    """(N, classes)."""
+    means = np.array([_values(mean) for mean in rule.classes.values()])
+    distances = _differences(features[:, None], means) / _values(rule.spreads)
+    return 1 / (1 + (distances / 2) ** 2) @ _values(rule.weights)
+
+
+def classify(features: np.ndarray, rule: Colour) -> np.ndarray:
+    """The most similar class; but the first, sound class only for an object that also passes the threshold."""
+    similar = similarities(features, rule)
+    similar[similar[:, 0] <= rule.threshold, 0] = -1
+    return similar.argmax(1)
+
+
+def is_familiar(features: np.ndarray, rule: Colour) -> bool:
+    """Whether most of a photo's objects are near some class, as they are on the rig that was calibrated."""
+    return bool(np.median(similarities(features, rule).max(1)) > _FAMILIAR * _values(rule.weights).sum())
+
+
+def fit_rule(samples: Mapping[str, np.ndarray], weights: Features | None = None) -> Colour:
+    """From each class's (N, 5) features."""
+    means = {}
+    for name, features in samples.items():
+        turns = np.exp(2j * np.pi * features[:, 0] / _HUE_CIRCLE).mean()
+        means[name] = np.array([np.angle(turns) / (2 * np.pi) % 1 * _HUE_CIRCLE, *np.median(features[:, 1:], axis=0)])
+    variances = [np.square(_differences(samples[name], mean)).mean(0) for name, mean in means.items()]
+    spreads = np.maximum(np.sqrt(np.mean(variances, axis=0)), _LEAST_SPREADS)
+    settings = {"classes": {name: _features(mean) for name, mean in means.items()}, "spreads": _features(spreads)}
+    rule = Colour.model_validate(settings | ({"weights": weights} if weights else {}))
+    # The lowest threshold that sorts the samples best, starting from one that only a stranger would fail.
+    sound = similarities(next(iter(samples.values())), rule)[:, 0]
+    tried = np.linspace(0.5 * np.quantile(sound, 0.01), np.median(sound), 30).round(2).tolist()
+    rules = [rule.model_copy(update={"threshold": threshold}) for threshold in tried]
+    return max(rules, key=lambda one: sum((classify(f, one) == k).mean() for k, f in enumerate(samples.values())))
+
+
+def _features(values: np.ndarray) -> Features:
+    return Features(**dict(zip(Features.model_fields, values.round(4).tolist(), strict=True)))
