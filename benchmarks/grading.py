@@ -37,7 +37,7 @@ def goji():
     with tempfile.TemporaryDirectory() as folder:
         profile = wgmg_yolo.calibrate(sorted_trays, Path(folder) / "rig.yaml", model=sam).profile
     right, errors, doubted = [], [], 0
-    for seed in range(700, 708):
+    for seed in range(750, 758):
         image, truth = tray(random.uniform(0.02, 0.3), seed)
         photo = wgmg_yolo.inspect(image, model=sam, profile=profile).photos[0]
         true, found, _ = match_masks(truth, photo.objects)

@@ -39,6 +39,17 @@ def merging(count: int) -> None:
     )
 
 
+def many_photos(folder: Path, count: int) -> None:
+    source = folder / f"{count}-photos"
+    image = render_tray(20, (400, 400), diameter=46).image
+    for index in range(count):
+        write_jpeg(source / f"{index}.jpg", image, comment=str(index))  # The comment makes each file distinct.
+    started = time.perf_counter()
+    run = wgmg_yolo.inspect(source, folder / f"{count}-run", model=MODEL, profile="seeds")
+    seconds, page = time.perf_counter() - started, (run.folder / "report.html").stat().st_size / 2**20
+    print(f"{count} small photos: {seconds:.1f} s, peak {peak_megabytes():.0f} MB, report {page:.1f} MB")
+
+
 def peak_megabytes() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
 
@@ -82,6 +93,8 @@ def main() -> None:
         pool.submit(wgmg_yolo.inspect, folder / "small.jpg", folder / "warm", model=MODEL).result()
         for photo in ("small.jpg", "large.jpg"):
             pool.submit(inspecting, folder / photo).result()
+        for count in (100, 1000):
+            pool.submit(many_photos, folder, count).result()
 
 
 if __name__ == "__main__":

@@ -13,15 +13,17 @@ import numpy as np
 
 from pseudolabel.backend import Sam
 from pseudolabel.kinds import Kind, Verdict
-from pseudolabel.sweep import sweep_tiles
-from pseudolabel.view import FaintView
+from pseudolabel.sweep import sweep_tiles, window_for
+from pseudolabel.view import FaintView, View
 from wgmg_yolo.core.instances import Box, Instances
-from wgmg_yolo.core.overlap import overlaps
+from wgmg_yolo.core.overlap import one_to_one, overlaps
 from wgmg_yolo.measure.condition import is_clump
 from wgmg_yolo.measure.shape import measure_forms
 from wgmg_yolo.tiling.plan import plan_tiles
 
 _LAST_USEFUL_SCALE = 3.0  # Beyond it a closer look only enlarges the photo's own blur.
+_FEW_OBJECTS = 300
+_SHARP_SIZE = 48.0  # px across an object in SAM's frame
 
 Crop = tuple[Box, float]
 """A part of the photo, and the scale at which SAM sees it."""
@@ -86,6 +88,29 @@ def explain(
         objects = Instances.concatenate([objects[~split], _without(found, inside.first[~split[inside.second]])])
         left_over = kind.foreground.left_over(Instances.concatenate([objects, set_aside]))
     return objects, left_over, used
+
+
+def sharpen(sam: Sam, kind: Kind, objects: Instances, crops: Sequence[Crop]) -> Instances:
+    """Outlines drawn again at twice the scale, where the photo has that much more detail and the objects are few.
+
+    SAM's outlines of objects 30 px across are about half a pixel too wide, which shows in millimetres.
+    """
+    if len(objects) > _FEW_OBJECTS:
+        return objects
+    patches, waiting = list(objects), np.ones(len(objects), bool)
+    for box, scale in crops:
+        for quarter in _quarters(box, kind.length) if scale < 0.5 and scale * kind.diameter < _SHARP_SIZE else []:
+            inside = np.hstack([objects.boxes[:, :2] >= quarter[:2], objects.boxes[:, 2:] <= quarter[2:]]).all(1)
+            indices = np.flatnonzero(inside & waiting)
+            view = View(sam, kind.photo, quarter, 2 * scale)
+            points = view.points_from_photo(objects.box_centres[indices])
+            found = view.to_photo(view.prompt(points, window_for(kind.length * view.scale), least_area=1))
+            pairs = overlaps(objects[indices], found)
+            same = np.flatnonzero(pairs.iou > 0.8)
+            for pair in same[one_to_one(pairs.first[same], pairs.second[same], found.scores[pairs.second[same]])]:
+                patches[indices[pairs.first[pair]]] = found.patches[pairs.second[pair]]
+            waiting[indices] = False
+    return Instances.from_patches(objects.frame, patches, objects.scores)
 
 
 def _pixels_in(mask: np.ndarray, box: Box) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 
 from pseudolabel.appearance import DESCRIBER, Describer
 from pseudolabel.backend import SIDE, Sam
-from pseudolabel.cropping import Cropping, explain, foreground_ratio
+from pseudolabel.cropping import Cropping, explain, foreground_ratio, sharpen
 from pseudolabel.examples import Examples, Point
 from pseudolabel.kinds import Kind, Verdict
 from pseudolabel.selection import share_out
@@ -86,9 +86,10 @@ class Labeller:
         verdicts = kind.judge(things)
         objects, set_aside = things[verdicts == Verdict.OBJECT], things[verdicts == Verdict.SET_ASIDE]
         objects, unexplained, closer = explain(self._sam, kind, objects, set_aside, crops, self._cropping)
-        objects = share_out(objects)
+        objects = share_out(sharpen(self._sam, kind, objects, crops))
         details = {
             "object_size": round(kind.diameter, 2),
+            "sorts_things": True,  # so a photo with nothing set aside has no foreign matter
             "suppression_rate": round(merged.suppression_rate, 4),
             "crops": [
                 {"box": list(box), "T": foreground_ratio(objects, unexplained, box)} for box, _ in [*crops, *closer]

@@ -36,7 +36,7 @@ def sweep(view: View, diameter: float, length: float, allowed: np.ndarray | None
     Each round prompts more finely, and only where no sure object lies yet.
     """
     area = math.pi / 4 * diameter**2
-    window = int(np.clip(math.ceil(2.3 * length / CELL) + 1, 6, CELLS))
+    window = window_for(length)
     is_open = busy_pixels(view.lab, diameter) if allowed is None else allowed
     found = view.nothing()
     near = np.full_like(is_open, allowed is not None)  # within reach of a likely object, where half-hidden ones lie
@@ -60,6 +60,11 @@ def sweep(view: View, diameter: float, length: float, allowed: np.ndarray | None
         points = _where(is_open, blob_points(view.lab, 2.2 * diameter))
         found += view.prompt(points, min(2 * window, CELLS), 1.5 * area)
     return select(found, area)
+
+
+def window_for(length: float) -> int:
+    """Cells along a window that holds an object of that length, wherever on it the prompt lies."""
+    return int(np.clip(math.ceil(2.3 * length / CELL) + 1, 6, CELLS))
 
 
 def _where(allowed: np.ndarray, points: np.ndarray) -> np.ndarray:

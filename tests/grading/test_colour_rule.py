@@ -45,8 +45,9 @@ def test_the_papers_own_means_fall_in_its_classes():
 def test_hue_is_circular():
     reds = colour_features(to_linear(np.array([[200, 40, 50], [200, 50, 40]] * 5)))
     rule = fit_rule({"red": reds, "green": colour_features(to_linear(np.array([GREEN] * 10)))})
-    assert min(rule.classes["red"].hue, 180 - rule.classes["red"].hue) < 0.5
-    assert rule.spreads.hue < 3
+    red = rule.classes["red"]
+    assert min(red.mean.hue, 180 - red.mean.hue) < 0.5
+    assert red.spread.hue < 3
 
 
 @pytest.mark.parametrize("light", [0.55, 1, (1.5, 1.35, 1.2)])

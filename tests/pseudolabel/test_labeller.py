@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 
+import wgmg_yolo
 from pseudolabel import Cropping, Labeller, sweep
 from pseudolabel.hub import fetch
 from pseudolabel.pretrained import ImageNetInput, load_quietly
@@ -82,10 +83,10 @@ def test_size_discs_and_card_chips_are_set_aside(labeller):
     for row in range(5):
         disc = ellipse(680, 70 + 110 * row, 80)
         image[disc.window][disc.mask] = 20
-    result = labeller.segment(image)
-    assert len(result.objects) == 20
-    assert result.objects.boxes[:, 0].max() < 600
-    assert len(result.set_aside) >= 24
+    photo = wgmg_yolo.inspect(image, model=labeller).photos[0]
+    assert (photo.count, photo.columns["foreign_count"]) == (20, 0)
+    assert photo.objects.boxes[:, 0].max() < 600
+    assert photo.set_aside >= 24
 
 
 @pytest.mark.parametrize("image", [np.full((300, 400, 3), 255, np.uint8), render_tray(0, (800, 900)).image])
@@ -94,8 +95,15 @@ def test_nothing_to_count_gives_a_plain_zero(labeller, image):
     assert (len(result.objects), result.doubts) == (0, [])
 
 
-def test_objects_too_small_to_outline_are_not_a_plain_zero(labeller):
-    assert labeller.segment(paint(disc_grid((667, 1001), 13, 8, 4)[0])).doubts
+@pytest.mark.parametrize("diameter", [4, 7, 10, 16])
+def test_tiny_discs_are_each_measured_or_the_photo_is_doubted(labeller, diameter):
+    discs, _ = disc_grid((200, 280), 6, 4, diameter)
+    photo = wgmg_yolo.inspect(paint(discs), model=labeller).photos[0]
+    assert photo.count == len(photo.traits["length_px"])
+    if photo.status == "ok" or diameter >= 10:
+        assert photo.traits["length_px"] == pytest.approx([diameter] * 24, abs=1.5)
+    else:
+        assert "move closer" in photo.note
 
 
 def test_an_example_or_a_size_picks_the_minority(sam, describer, labeller):

@@ -57,7 +57,8 @@ class Assessor:
         result.photo |= {"qr_code": code} if read_codes else {}
 
         add_sizes(result, objects, scale, self.profile.size)
-        result.photo["foreign_count"] = _foreign(found.set_aside[~_inside(found.set_aside, references)], objects)
+        others = found.set_aside[~_inside(found.set_aside, references)]
+        result.photo["foreign_count"] = _foreign(others, objects) if found.details.get("sorts_things") else None
         self._add_colours(result, image, objects, card)
         bunches = []
         if self.profile.bunch:

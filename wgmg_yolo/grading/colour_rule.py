@@ -1,7 +1,7 @@
 """The goji paper's weighted colour rule, for any classes.
 
 The paper does not publish its similarity. Ours is the weighted sum, over five features, of 1 / (1 + (z / 2)²), where
-z is the distance from the class's mean in spreads. So it is at most the sum of the weights, 11.5 by default.
+z is the distance from the class's mean in its own spreads. So it is at most the sum of the weights, 11.5 by default.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ from collections.abc import Mapping
 import cv2
 import numpy as np
 
-from wgmg_yolo.grading.profile import Colour, Features
+from wgmg_yolo.grading.profile import Colour, Features, Reference
 from wgmg_yolo.measure.colour import to_srgb
 
 _HUE_CIRCLE = 180
@@ -41,8 +41,10 @@ def _differences(features: np.ndarray, mean: np.ndarray) -> np.ndarray:
 
 def similarities(features: np.ndarray, rule: Colour) -> np.ndarray:
     """(N, classes)."""
-    means = np.array([_values(mean) for mean in rule.classes.values()])
-    distances = _differences(features[:, None], means) / _values(rule.spreads)
+    means, spreads = np.array([(_values(one.mean), _values(one.spread)) for one in rule.classes.values()]).swapaxes(
+        0, 1
+    )
+    distances = _differences(features[:, None], means) / spreads
     return 1 / (1 + (distances / 2) ** 2) @ _values(rule.weights)
 
 
@@ -60,19 +62,20 @@ def is_familiar(features: np.ndarray, rule: Colour) -> bool:
 
 def fit_rule(samples: Mapping[str, np.ndarray], weights: Features | None = None) -> Colour:
     """From each class's (N, 5) features."""
-    means = {}
-    for name, features in samples.items():
-        turns = np.exp(2j * np.pi * features[:, 0] / _HUE_CIRCLE).mean()
-        means[name] = np.array([np.angle(turns) / (2 * np.pi) % 1 * _HUE_CIRCLE, *np.median(features[:, 1:], axis=0)])
-    variances = [np.square(_differences(samples[name], mean)).mean(0) for name, mean in means.items()]
-    spreads = np.maximum(np.sqrt(np.mean(variances, axis=0)), _LEAST_SPREADS)
-    settings = {"classes": {name: _features(mean) for name, mean in means.items()}, "spreads": _features(spreads)}
-    rule = Colour.model_validate(settings | ({"weights": weights} if weights else {}))
+    classes = {name: _reference(features) for name, features in samples.items()}
+    rule = Colour(classes=classes, weights=weights) if weights else Colour(classes=classes)
     # The lowest threshold that sorts the samples best, starting from one that only a stranger would fail.
     sound = similarities(next(iter(samples.values())), rule)[:, 0]
     tried = np.linspace(0.5 * np.quantile(sound, 0.01), np.median(sound), 30).round(2).tolist()
     rules = [rule.model_copy(update={"threshold": threshold}) for threshold in tried]
     return max(rules, key=lambda one: sum((classify(f, one) == k).mean() for k, f in enumerate(samples.values())))
+
+
+def _reference(features: np.ndarray) -> Reference:
+    hue = np.angle(np.exp(2j * np.pi * features[:, 0] / _HUE_CIRCLE).mean()) / (2 * np.pi) % 1 * _HUE_CIRCLE
+    mean = np.array([hue, *np.median(features[:, 1:], axis=0)])
+    spread = np.sqrt(np.square(_differences(features, mean)).mean(0))
+    return Reference(mean=_features(mean), spread=_features(np.maximum(spread, _LEAST_SPREADS)))
 
 
 def _features(values: np.ndarray) -> Features:

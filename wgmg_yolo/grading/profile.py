@@ -49,9 +49,19 @@ class Features(_Section):
     brightness: float
 
 
+class Reference(_Section):
+    mean: Features
+    spread: Features  # between single objects of the class
+
+    @model_validator(mode="after")
+    def _usable(self) -> Self:
+        if min(dict(self.spread).values()) <= 0:
+            raise ValueError("spreads must be positive")
+        return self
+
+
 class Colour(_Section):
-    classes: Annotated[dict[str, Features], Field(min_length=2)]  # The first is the sound one.
-    spreads: Features  # between single objects of a class
+    classes: Annotated[dict[str, Reference], Field(min_length=2)]  # The first is the sound one.
     weights: Features = Features(hue=0.5, value=3.5, red=3.5, contrast=2, brightness=2)
     threshold: float = 2.5  # the similarity that the first class needs
     background: tuple[Level, Level, Level] | None = None  # the tray's sRGB in the calibration photos
@@ -59,8 +69,8 @@ class Colour(_Section):
 
     @model_validator(mode="after")
     def _usable(self) -> Self:
-        if min(dict(self.spreads).values()) <= 0 or min(dict(self.weights).values()) < 0:
-            raise ValueError("spreads must be positive, and weights not negative")
+        if min(dict(self.weights).values()) < 0:
+            raise ValueError("weights cannot be negative")
         if taken := {*SIZE_SHARES, "whole", "foreign", "berry"} & set(self.classes):
             raise ValueError(f"the class name {min(taken)!r} would clash with another column")
         return self
