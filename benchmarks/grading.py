@@ -1,6 +1,6 @@
 """Colour classes, compactness, sizes and intervals against known truth, and the speed of the traits.
 
-Name the parts to run, or none for all: goji bunches loose beans intervals speed.
+Name the parts to run, or none for all: goji bunches loose ellipses beans intervals speed.
 """
 
 import sys
@@ -12,7 +12,9 @@ from skimage.measure import regionprops_table
 
 import wgmg_yolo
 from benchmarks.common import full_tray, race, real_truth
+from wgmg_yolo.core.instances import Instances, Patch
 from wgmg_yolo.core.segmenter import Segmentation
+from wgmg_yolo.formats.labelme import read_labelme
 from wgmg_yolo.grading.assess import Assessor
 from wgmg_yolo.grading.lots import share_interval
 from wgmg_yolo.grading.profile import load_profile
@@ -77,9 +79,21 @@ def loose():
     print(f"loose: {passed} of 16 loose bunches, half of them winged, passed as type 1 with status ok")
 
 
-def beans():
-    from wgmg_yolo.formats.labelme import read_labelme
+def ellipses():
+    random = np.random.default_rng(0)
+    y, x = np.indices((260, 260)) - 129.5
+    for length, width in ((40, 30), (60, 20), (200, 80)):
+        patches = []
+        for angle in np.radians(np.arange(180)):
+            dx, dy = x - random.random(), y - random.random()
+            along, across = dx * np.cos(angle) + dy * np.sin(angle), dy * np.cos(angle) - dx * np.sin(angle)
+            patches.append(Patch(0, 0, np.hypot(along / length, across / width) < 0.5).tight())
+        shapes = measure_shapes(Instances.from_patches(x.shape, patches))
+        worst = np.abs([shapes.length / length - 1, shapes.width / width - 1]).max(1)
+        print(f"ellipses: {length} x {width} px at 180 angles: length within {worst[0]:.1%}, width {worst[1]:.1%}")
 
+
+def beans():
     truth = real_truth("beans")
     labels, sam, ratios = read_labelme(next(iter(truth)).parent), wgmg_yolo.load_segmenter(), []
     for path, outlines in truth.items():
@@ -135,6 +149,6 @@ def speed():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (goji, bunches, loose, beans, intervals, speed)}
+    parts = {part.__name__: part for part in (goji, bunches, loose, ellipses, beans, intervals, speed)}
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -78,16 +78,20 @@ def add_clutter(random: np.random.Generator, image: np.ndarray, labels: np.ndarr
 
 
 def add_objects(
-    random: np.random.Generator, image: np.ndarray, labels: np.ndarray, classes: np.ndarray, cutouts: Sequence[Cutout]
+    random: np.random.Generator,
+    image: np.ndarray,
+    labels: np.ndarray,
+    classes: np.ndarray,
+    cutouts: Sequence[Cutout],
+    retint: bool,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Drops turned, resized and retinted objects on a tile, most of them against a neighbour. Works in place."""
+    """Drops turned and resized objects on a tile, most of them against a neighbour. Works in place."""
     side = len(labels)
     added: list[int] = []
-    tinting = 0.0 if classes.any() or any(cutout.category for cutout in cutouts) else 1.0  # Colour may decide a class.
     last = random.random(2) * side
     for _ in range(random.integers(5, 70)):
         cutout = cutouts[int(random.integers(len(cutouts)))]
-        pixels = _varied(random, cutout.pixels, tinting)
+        pixels = _varied(random, cutout.pixels, retint)
         size = len(pixels)
         for _ in range(6):
             bearing = random.uniform(0, 2 * np.pi)
@@ -107,7 +111,7 @@ def add_objects(
     return image, labels, np.concatenate([classes, np.array(added, classes.dtype)])
 
 
-def _varied(random: np.random.Generator, pixels: np.ndarray, tinting: float) -> np.ndarray:
+def _varied(random: np.random.Generator, pixels: np.ndarray, retint: bool) -> np.ndarray:
     height, width = pixels.shape[:2]
     zoom = random.lognormal(0, 0.12)
     stretch = random.lognormal(0, 0.08)
@@ -117,5 +121,5 @@ def _varied(random: np.random.Generator, pixels: np.ndarray, tinting: float) -> 
     side = int(1.15 * zoom * max(height, width)) + 4
     shift = (side - 1) / 2 - linear @ ((width - 1) / 2, (height - 1) / 2)
     moved = cv2.warpAffine(pixels, np.column_stack([linear, shift]), (side, side), borderMode=cv2.BORDER_REPLICATE)
-    tint = random.lognormal(0, 0.15 * tinting) * random.lognormal(0, 0.06 * tinting, 3)
+    tint = random.lognormal(0, 0.15 * retint) * random.lognormal(0, 0.06 * retint, 3)
     return cv2.multiply(moved, (*tint.tolist(), 1.0))

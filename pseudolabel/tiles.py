@@ -80,7 +80,7 @@ def write_tiles(
         for number, region in enumerate(training):
             sheet = _Sheet(region, typical)
             for index in range(max(1, count // len(training) // (1 if region.source.count else 4))):
-                _write(draft, "train", f"{number:03}-{index:04}", *sheet.random_tile(random))
+                _write(draft, "train", f"{number:03}-{index:04}", *sheet.random_tile(random, retint=len(names) == 1))
         for number, region in enumerate(held_out[:_VALIDATION_TILES]):
             sheet = _Sheet(region, typical)
             tiles = [np.s_[y0:y1, x0:x1] for x0, y0, x1, y1 in plan_tiles(sheet.labels.shape, TILE, 0)]
@@ -130,8 +130,8 @@ class _Sheet:
         flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
         return cv2.warpAffine(self._full_labels, to_full, tuple(size), flags=flags).astype(np.int32)
 
-    def random_tile(self, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """A picture, its label image, and each label's class."""
+    def random_tile(self, random: np.random.Generator, retint: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """A picture, its label image, and each label's class. Do not `retint` where colour may decide a class."""
         size = np.array(self.image.shape[1::-1])
         # Mostly near objects; also near what was set aside, and anywhere, to learn what is not produce.
         spots = self._others if random.random() < 0.1 else self._centres
@@ -153,5 +153,5 @@ class _Sheet:
         if random.random() < 0.4:
             image = add_clutter(random, image, labels)
         if composed:
-            return add_objects(random, image, labels, self.classes, self._cutouts)
+            return add_objects(random, image, labels, self.classes, self._cutouts, retint)
         return image, labels, self.classes

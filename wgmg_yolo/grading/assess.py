@@ -53,7 +53,6 @@ class Assessor:
         objects = found.objects[~uncounted]
         result = Assessment(list(names), objects.classes.tolist(), np.flatnonzero(uncounted).tolist())
         result.doubts += [reading] if isinstance(reading, str) else []
-
         result.photo |= {"qr_code": code} if read_codes else {}
 
         add_sizes(result, objects, scale, self.profile.size)

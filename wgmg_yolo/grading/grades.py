@@ -70,6 +70,7 @@ def _row(bunch: Bunch, body: Instances, scale: Scale | None, rules: BunchRules) 
         "fill": round(float(bunch.fill), 3),
         "gap_ratio": round(float(bunch.gap_ratio), 3),
     }
+    row |= dict(zip(("roi_x0", "roi_y0", "roi_x1", "roi_y1"), bunch.body.box, strict=True))
     for unit, ruler in (("px", Scale.even(1, "")), ("mm", scale)):
         sizes: list[Value] = [None] * 3
         if ruler:

@@ -74,11 +74,16 @@ def measure_shapes(objects: Instances, stretches: np.ndarray | None = None, leas
         # The outermost pixel centres lie half a pixel inside an edge that follows the grid. A slanting edge passes
         # more centres, so the outermost is nearer to it, and nearer still along a flat side than at a tip.
         side, tip = (1.0, 1.0) if abs(sin * cos) < 0.02 else (0.3, 0.7)
+        length, width, area = length + tip * pixel, width + side * pixel, moments["m00"]
+        # Extents are only good to a pixel. Where the ellipse of equal moments agrees with both, it is the finer.
+        split = math.hypot(xx - yy, 2 * xy)
+        major, minor = (math.sqrt(max(0, 8 * (xx + yy + sign * split) / area)) for sign in (1, -1))
+        if max(abs(major - length), abs(minor - width)) < 1.4 * pixel and minor > pixel:
+            length, width = major, minor
         # A path through pixel centres overstates a smooth curve by 5.5% (Kulpa), and lies inside the edge.
         perimeter = sum(0.948 * cv2.arcLength(part, True) + 2.8 * pixel for part in parts)
-        area = moments["m00"]
         x, y = patch.x + moments["m10"] / area + 0.5, patch.y + moments["m01"] / area + 0.5
-        rows.append((x, y, length + tip * pixel, width + side * pixel, area * pixel**2, perimeter))
+        rows.append((x, y, length, width, area * pixel**2, perimeter))
     return Shapes(*np.array(rows).reshape(-1, 6).T)
 
 
