@@ -39,7 +39,7 @@ def goji():
     with tempfile.TemporaryDirectory() as folder:
         profile = wgmg_yolo.calibrate(sorted_trays, Path(folder) / "rig.yaml", model=sam).profile
     right, errors, doubted = [], [], 0
-    for seed in range(750, 758):
+    for seed in range(770, 782):
         image, truth = tray(random.uniform(0.02, 0.3), seed)
         photo = wgmg_yolo.inspect(image, model=sam, profile=profile).photos[0]
         true, found, _ = match_masks(truth, photo.objects)
@@ -47,7 +47,9 @@ def goji():
         errors.append(100 * abs(photo.columns["stale_share"] - truth.classes.mean()))
         doubted += photo.status != "ok"
     print(f"goji: {np.mean(right):.2%} of {len(right)} found and classed right; stale share out by", end=" ")
-    print(f"{np.mean(errors):.2f} points on average and {max(errors):.2f} at most; {doubted} of 8 trays to check")
+    print(
+        f"{np.mean(errors):.2f} points on average and {max(errors):.2f} at most; {doubted} of {len(errors)} trays to check"
+    )
 
 
 def from_true_masks(scene):

@@ -50,7 +50,7 @@ def test_hue_is_circular():
     assert red.spread.hue < 3
 
 
-@pytest.mark.parametrize("light", [0.55, 1, (1.5, 1.35, 1.2)])
+@pytest.mark.parametrize("light", [0.55, 1, (1.5, 1.35, 1.2), np.geomspace(0.62, 1.5, 300)[:, None]])  # and a slope
 def test_calibration_holds_when_the_exposure_and_the_cast_change(rig, tmp_path, light):
     assert (rig.held_out, rig.accuracy) == ("photos", {"sound": 1, "dull": 1, "unripe": 1})
     photo = inspected(tray([SOUND] * 7 + [DULL] * 2 + [GREEN], np.array(light)), tmp_path / "rig.yaml")

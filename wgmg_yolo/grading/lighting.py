@@ -9,7 +9,7 @@ import numpy as np
 from wgmg_yolo.core.instances import Instances
 from wgmg_yolo.grading.profile import Colour
 from wgmg_yolo.measure.card import Card
-from wgmg_yolo.measure.colour import background_colour, skin_colours, to_linear
+from wgmg_yolo.measure.colour import skin_colours, to_linear, tray_light
 
 _BLOWN_OUT = float(to_linear(np.array(252)))
 _MOST_EXPOSURE, _MOST_CAST = 2.0, 1.45  # ratios of linear light, beyond which it is another lamp or another tray
@@ -17,7 +17,7 @@ _MOST_EXPOSURE, _MOST_CAST = 2.0, 1.45  # ratios of linear light, beyond which i
 
 @dataclass(frozen=True)
 class Colours:
-    """Linear RGB, corrected by the card if there is a usable one."""
+    """Linear RGB, corrected by the card if there is a usable one, and for uneven light if the tray is read."""
 
     objects: np.ndarray  # (N, 3)
     background: np.ndarray | None  # None when too little shows, or it is blown out
@@ -26,9 +26,10 @@ class Colours:
     @classmethod
     def measure(cls, image: np.ndarray, objects: Instances, card: Card | None, with_background: bool) -> Colours:
         correction = card.correction if card else np.eye(3)
-        background = background_colour(image, objects) if with_background else None
-        usable = None if background is None or background.max() > _BLOWN_OUT else background @ correction
-        return cls(skin_colours(image, objects) @ correction, usable, card is not None)
+        skins, tray = skin_colours(image, objects) @ correction, tray_light(image, objects) if with_background else None
+        if tray is None or tray[0].max() > _BLOWN_OUT:
+            return cls(skins, None, card is not None)
+        return cls(skins / tray[1][:, None], tray[0] @ correction, card is not None)
 
     def matched(self, rule: Colour) -> tuple[np.ndarray, list[str]]:
         """The objects as they would look in the calibration photos, and any reason to doubt that."""

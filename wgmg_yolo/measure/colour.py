@@ -7,6 +7,7 @@ import numpy as np
 
 from wgmg_yolo.core.instances import Instances
 
+_CELLS = 5  # along each side of the grid on which the tray's brightness is read
 _GLARE = 25  # levels by which a glint's weakest channel exceeds the object's usual
 
 
@@ -52,13 +53,40 @@ def skin_colours(image: np.ndarray, objects: Instances) -> np.ndarray:
     return np.array(colours, float).reshape(-1, 3)
 
 
-def background_colour(image: np.ndarray, things: Instances) -> np.ndarray | None:
-    """Linear RGB of the tray where no shadow falls, or None when too little of it shows."""
+def tray_light(image: np.ndarray, objects: Instances) -> tuple[np.ndarray, np.ndarray] | None:
+    """The tray's linear RGB where no shadow falls, and (N,) the light at each object relative to that.
+
+    None when too little of the tray shows. Light is taken to fall off smoothly, as from a lamp or a lens.
+    """
     step = max(1, max(image.shape) // 700)
-    covered = cv2.dilate(things.union()[::step, ::step].astype(np.uint8), np.ones((3, 3), np.uint8))
-    pixels = image[::step, ::step][covered == 0]
-    if len(pixels) < 0.03 * covered.size:
+    free = cv2.dilate(objects.union()[::step, ::step].astype(np.uint8), np.ones((3, 3), np.uint8)) == 0
+    if free.mean() < 0.03:
         return None
+    small = image[::step, ::step]
+    colour, even = _unshadowed(small[free]), np.ones(len(objects))
+    if not len(objects):
+        return colour, even
+    # Only among the objects, since what lies around them may be a table rather than the tray.
+    low, high = objects.boxes[:, :2].min(0) / step, objects.boxes[:, 2:].max(0) / step
+    edges = np.linspace(low, high, _CELLS + 1).astype(int)
+    places, colours = [], []
+    for row, column in np.ndindex(_CELLS, _CELLS):
+        cell = np.s_[edges[row, 1] : edges[row + 1, 1], edges[column, 0] : edges[column + 1, 0]]
+        if np.count_nonzero(free[cell]) > max(200, 0.15 * free[cell].size):
+            places.append(((column + 0.5) / _CELLS, (row + 0.5) / _CELLS))
+            colours.append(_unshadowed(small[cell][free[cell]]))
+    if len(places) < 0.75 * _CELLS**2:
+        return colour, even
+    colour, brightness = np.median(colours, axis=0), np.log(np.mean(colours, axis=1) + 1e-3)
+    fitted = np.linalg.lstsq(_quadratic(np.array(places)), brightness - np.log(colour.mean() + 1e-3))[0]
+    return colour, np.exp(_quadratic((objects.box_centres / step - low) / (high - low)) @ fitted).clip(0.5, 2)
+
+
+def _unshadowed(pixels: np.ndarray) -> np.ndarray:
     brightness = pixels.sum(1)
-    low, high = np.percentile(brightness, (65, 90))
+    low, high = np.quantile(brightness, (0.65, 0.9), method="nearest")
     return to_linear(np.median(pixels[(brightness >= low) & (brightness <= high)], axis=0))
+
+
+def _quadratic(points: np.ndarray) -> np.ndarray:
+    return np.column_stack([np.ones(len(points)), points, points**2, points.prod(1)])
