@@ -47,9 +47,7 @@ def goji():
         errors.append(100 * abs(photo.columns["stale_share"] - truth.classes.mean()))
         doubted += photo.status != "ok"
     print(f"goji: {np.mean(right):.2%} of {len(right)} found and classed right; stale share out by", end=" ")
-    print(
-        f"{np.mean(errors):.2f} points on average and {max(errors):.2f} at most; {doubted} of {len(errors)} trays to check"
-    )
+    print(f"{np.mean(errors):.2f} points on average and {max(errors):.2f} at most; {doubted} trays to check")
 
 
 def from_true_masks(scene):

@@ -1,7 +1,8 @@
 """The goji paper's weighted colour rule, for any classes.
 
-The paper does not publish its similarity. Ours is the weighted sum, over five features, of 1 / (1 + (z / 2)²), where
-z is the distance from the class's mean in its own spreads. So it is at most the sum of the weights, 11.5 by default.
+The paper does not publish its similarity. Ours is W / (1 + m / 4), where W is the sum of the weights (11.5 by default)
+and m the weighted mean of the five squared distances from the class's mean, each in the class's own spread. So a good
+match in two features cannot make up for a wholly wrong hue.
 """
 
 from __future__ import annotations
@@ -45,7 +46,8 @@ def similarities(features: np.ndarray, rule: Colour) -> np.ndarray:
         0, 1
     )
     distances = _differences(features[:, None], means) / spreads
-    return 1 / (1 + (distances / 2) ** 2) @ _values(rule.weights)
+    weights = _values(rule.weights)
+    return weights.sum() / (1 + (distances / 2) ** 2 @ weights / weights.sum())
 
 
 def classify(features: np.ndarray, rule: Colour) -> np.ndarray:

@@ -69,8 +69,8 @@ class Colour(_Section):
 
     @model_validator(mode="after")
     def _usable(self) -> Self:
-        if min(dict(self.weights).values()) < 0:
-            raise ValueError("weights cannot be negative")
+        if min(dict(self.weights).values()) < 0 or not any(dict(self.weights).values()):
+            raise ValueError("weights cannot be negative, nor all zero")
         if taken := {*SIZE_SHARES, "whole", "foreign", "berry"} & set(self.classes):
             raise ValueError(f"the class name {min(taken)!r} would clash with another column")
         return self
