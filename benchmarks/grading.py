@@ -39,7 +39,7 @@ def goji():
     with tempfile.TemporaryDirectory() as folder:
         profile = wgmg_yolo.calibrate(sorted_trays, Path(folder) / "rig.yaml", model=sam).profile
     right, errors, doubted = [], [], 0
-    for seed in range(770, 782):
+    for seed in range(820, 832):
         image, truth = tray(random.uniform(0.02, 0.3), seed)
         photo = wgmg_yolo.inspect(image, model=sam, profile=profile).photos[0]
         true, found, _ = match_masks(truth, photo.objects)

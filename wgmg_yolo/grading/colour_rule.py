@@ -40,21 +40,24 @@ def _differences(features: np.ndarray, mean: np.ndarray) -> np.ndarray:
     return apart
 
 
+def _distances(features: np.ndarray, rule: Colour) -> tuple[np.ndarray, np.ndarray]:
+    """(N, classes) weighted mean squared distances, and each class's weighted mean log variance."""
+    references = np.array([(_values(one.mean), _values(one.spread)) for one in rule.classes.values()])
+    means, spreads, weights = references[:, 0], references[:, 1], _values(rule.weights) / _values(rule.weights).sum()
+    return (_differences(features[:, None], means) / spreads) ** 2 @ weights, 2 * np.log(spreads) @ weights
+
+
 def similarities(features: np.ndarray, rule: Colour) -> np.ndarray:
     """(N, classes)."""
-    means, spreads = np.array([(_values(one.mean), _values(one.spread)) for one in rule.classes.values()]).swapaxes(
-        0, 1
-    )
-    distances = _differences(features[:, None], means) / spreads
-    weights = _values(rule.weights)
-    return weights.sum() / (1 + (distances / 2) ** 2 @ weights / weights.sum())
+    return _values(rule.weights).sum() / (1 + _distances(features, rule)[0] / 4)
 
 
 def classify(features: np.ndarray, rule: Colour) -> np.ndarray:
-    """The most similar class; but the first, sound class only for an object that also passes the threshold."""
-    similar = similarities(features, rule)
-    similar[similar[:, 0] <= rule.threshold, 0] = -1
-    return similar.argmax(1)
+    """The likeliest class; but the first, sound class only for an object that also passes the threshold."""
+    distances, breadths = _distances(features, rule)
+    unlikeliness = distances + breadths  # as for a normal distribution, or the broader class would win close calls
+    unlikeliness[similarities(features, rule)[:, 0] <= rule.threshold, 0] = np.inf
+    return unlikeliness.argmin(1)
 
 
 def is_familiar(features: np.ndarray, rule: Colour) -> bool:
