@@ -55,7 +55,7 @@ def stock_export(folder: Path) -> Path:
 def main() -> None:
     scene = full_tray(seed=201)
     ours = wgmg_yolo.load_segmenter(MODEL, device="cpu")
-    scale = ours.trained_size / float(np.median(scene.truth.diameters))
+    scale = ours.trained_size / scene.truth.typical_size
     with tempfile.TemporaryDirectory() as folder:
         backends = {"PyTorch": MODEL, "OpenVINO": stock_export(Path(folder))}
         peers = {

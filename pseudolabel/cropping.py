@@ -80,12 +80,12 @@ def explain(
         used += crops
         views = [FaintView(sam, kind.photo, box, scale) for box, scale in crops]
         found = sweep_tiles(views, kind.diameter, kind.length, only=trouble).objects
-        found = _without(found, overlaps(found, objects[~clump], least=0.4).first)
+        found = found.without(overlaps(found, objects[~clump], least=0.4).first)
         found = found[(kind.judge(found, objects) == Verdict.OBJECT) & ~is_clump(found, kind.diameter)]
         # A clump gives way to two or more objects in its place, and otherwise stays.
         inside = overlaps(found, objects, least=0.4)
         split = np.bincount(inside.second, minlength=len(objects)) >= 2
-        objects = Instances.concatenate([objects[~split], _without(found, inside.first[~split[inside.second]])])
+        objects = Instances.concatenate([objects[~split], found.without(inside.first[~split[inside.second]])])
         left_over = kind.foreground.left_over(Instances.concatenate([objects, set_aside]))
     return objects, left_over, used
 
@@ -125,10 +125,6 @@ def _needed(crops: Sequence[Crop], trouble: np.ndarray, least: float) -> list[Cr
             needed.append((box, scale))
             unseen[box[1] : box[3], box[0] : box[2]] = False
     return needed
-
-
-def _without(things: Instances, indices: np.ndarray) -> Instances:
-    return things[np.setdiff1d(np.arange(len(things)), indices)]
 
 
 def _centred_in(things: Instances, box: Box) -> np.ndarray:

@@ -15,14 +15,13 @@ import numpy as np
 
 from wgmg_yolo.core.errors import UsageError
 from wgmg_yolo.core.files import file_digest, write_json
-from wgmg_yolo.core.images import PHOTO_SUFFIXES
+from wgmg_yolo.core.images import PADDING, PHOTO_SUFFIXES
 from wgmg_yolo.core.instances import Instances
 from wgmg_yolo.core.segmenter import Segmentation
 from wgmg_yolo.core.sources import Photo, picture_names
 from wgmg_yolo.formats.yolo import write_data_yaml, write_sample
 
 _MANIFEST = ".written.json"  # in labels/: the digest of each label file as we wrote it
-_GREY = 114  # Ultralytics' padding, which a network learns to be neither object nor background
 
 T = TypeVar("T")
 
@@ -42,9 +41,9 @@ class LabelledPhoto:
 def _greyed(image: np.ndarray, regions: Instances, spared: Instances) -> np.ndarray:
     if not len(regions):
         return image
-    margin = int(np.median(regions.diameters) / 4) | 1  # A region's rim was opened away when it was found.
+    margin = int(regions.typical_size / 4) | 1  # A region's rim was opened away when it was found.
     covered = cv2.dilate(regions.union().view(np.uint8), np.ones((margin, margin), np.uint8)).view(bool)
-    return np.where((covered & ~spared.union())[..., None], np.uint8(_GREY), image)
+    return np.where((covered & ~spared.union())[..., None], np.array(PADDING, np.uint8), image)
 
 
 def hold_out(photos: Sequence[T], has_objects: Sequence[bool]) -> tuple[list[T], list[T]]:

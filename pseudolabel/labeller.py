@@ -68,7 +68,7 @@ class Labeller:
             sample, doubts = self._survey(whole, image)
             if not len(sample):
                 return Segmentation.of(sample, doubts)
-            diameter, length = float(np.median(sample.diameters)), float(np.median(measure_shapes(sample).length))
+            diameter, length = sample.typical_size, float(np.median(measure_shapes(sample).length))
         views = [whole]
         if diameter * whole.scale < _GOOD_ENOUGH:
             # The quadtree's upper levels, in which the objects are known to be too small, are skipped.

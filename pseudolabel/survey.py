@@ -49,7 +49,7 @@ def survey(view: View, photo: np.ndarray, is_wanted: Likeness | None = None) -> 
         if is_wanted and len(found):
             found = found[is_wanted(view.to_photo(found))]
         typical, votes = _vote(view, found)
-        size = float(np.median(typical.masks.diameters)) if len(typical) else 0.0
+        size = typical.masks.typical_size
         if size:
             result = _weigh(view, typical, size)
             # Votes are in the view's own pixels, so a closer view, which shows less, compares like for like.

@@ -12,10 +12,8 @@ from pseudolabel.foreground import Foreground
 from pseudolabel.prompts import blob_points, busy_pixels, open_points
 from pseudolabel.selection import select
 from pseudolabel.view import Candidates, View
+from wgmg_yolo.core.segmenter import least_area
 from wgmg_yolo.tiling.reconstruct import Reconstruction, reconstruct
-
-SMALLEST = 0.04
-"""The least area of a mask, as a share of a typical object's."""
 
 
 def sweep_tiles(
@@ -27,7 +25,7 @@ def sweep_tiles(
         allowed = None if only is None else view.mask_from_photo(only)
         tiles.append((view.box, view.to_photo(sweep(view, diameter * view.scale, length * view.scale, allowed))))
         view.forget()
-    return reconstruct(tiles, reach=max(1.0, 2 / views[0].scale), smallest=SMALLEST * math.pi / 4 * diameter**2)
+    return reconstruct(tiles, reach=max(1.0, 2 / views[0].scale), smallest=least_area(diameter))
 
 
 def sweep(view: View, diameter: float, length: float, allowed: np.ndarray | None = None) -> Candidates:
@@ -47,7 +45,7 @@ def sweep(view: View, diameter: float, length: float, allowed: np.ndarray | None
             points = open_points(is_open & near & unlike_background, spacing, diameter / 14)
         else:
             points = _where(is_open, blob_points(view.lab, 0.8 * diameter))
-        found += view.prompt(points, window, SMALLEST * area)
+        found += view.prompt(points, window, least_area(diameter))
         chosen = select(found, area)
         settled = chosen.masks[_is_settled(chosen, area)]
         is_open &= ~settled.union()

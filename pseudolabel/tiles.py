@@ -12,9 +12,9 @@ import numpy as np
 from pseudolabel.compose import Cutout, add_clutter, add_objects, cut_out, without_objects
 from pseudolabel.dataset import LabelledPhoto, hold_out, replacing_dataset
 from wgmg_yolo.core.errors import WgmgError
-from wgmg_yolo.core.images import rescale
+from wgmg_yolo.core.images import PADDING, rescale
 from wgmg_yolo.core.instances import Box, Instances
-from wgmg_yolo.core.segmenter import Segmentation
+from wgmg_yolo.core.segmenter import Segmentation, least_area
 from wgmg_yolo.formats.yolo import write_data_yaml, write_sample
 from wgmg_yolo.tiling.plan import plan_tiles
 
@@ -22,8 +22,6 @@ TILE = 256
 OBJECT_SIZE = 30.0
 """Pixels across a typical object in a tile."""
 _VALIDATION_TILES = 16
-_LEAST_AREA = 0.04 * np.pi / 4 * OBJECT_SIZE**2  # A smaller sliver at a tile's edge cannot be recognised.
-_PADDING = (114, 114, 114)
 
 
 @dataclass(frozen=True)
@@ -75,7 +73,9 @@ def write_tiles(
     """About `count` training tiles. Returns `data.yaml` and the objects' typical size in the photos' pixels."""
     random = np.random.default_rng(0)
     # Each photo is scaled by its own objects, and one that has none by those of the rest.
-    typical = float(np.median([_size(region.source.load().objects) for region in training if region.source.count]))
+    typical = float(
+        np.median([region.source.load().objects.typical_size for region in training if region.source.count])
+    )
     with replacing_dataset(root) as draft:
         for number, region in enumerate(training):
             sheet = _Sheet(region, typical)
@@ -90,21 +90,17 @@ def write_tiles(
     return write_data_yaml(root, names), round(typical, 2)
 
 
-def _size(objects: Instances) -> float:
-    return float(np.median(objects.diameters))
-
-
 def _write(root: Path, split: str, stem: str, image: np.ndarray, labels: np.ndarray, classes: np.ndarray) -> None:
     # Padded to the full size, or Ultralytics would enlarge it.
     image = cv2.copyMakeBorder(
-        image, 0, TILE - len(image), 0, TILE - image.shape[1], cv2.BORDER_CONSTANT, value=_PADDING
+        image, 0, TILE - len(image), 0, TILE - image.shape[1], cv2.BORDER_CONSTANT, value=PADDING
     )
     present = np.unique(labels[labels > 0])
     numbers = np.zeros(len(classes) + 1, np.int32)
     numbers[present] = np.arange(1, len(present) + 1)
     labels = np.pad(numbers[labels], [(0, TILE - side) for side in labels.shape])
     objects = Instances.from_label_image(labels, classes[present - 1])
-    write_sample(root, split, stem, image, objects[objects.areas >= _LEAST_AREA])
+    write_sample(root, split, stem, image, objects[objects.areas >= least_area(OBJECT_SIZE)])
 
 
 class _Sheet:
@@ -112,7 +108,7 @@ class _Sheet:
 
     def __init__(self, region: Region, usual_size: float) -> None:
         image, found = region.read()
-        self._scale = OBJECT_SIZE / (_size(found.objects) if len(found.objects) else usual_size)
+        self._scale = OBJECT_SIZE / (found.objects.typical_size or usual_size)
         self.image = np.ascontiguousarray(rescale(image, self._scale))
         # Tiles are cut from the full-resolution labels, so that their outlines are rounded to pixels only once.
         self._full_labels = found.objects.label_image().astype(np.float32)
@@ -144,7 +140,7 @@ class _Sheet:
         turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
         to_sheet = np.column_stack([turn, np.round(centre.clip(margin, size - margin) - turn.sum(1) * TILE / 2)])
         flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
-        image = cv2.warpAffine(self.image, to_sheet, (TILE, TILE), flags=flags, borderValue=_PADDING)
+        image = cv2.warpAffine(self.image, to_sheet, (TILE, TILE), flags=flags, borderValue=PADDING)
         labels = self._labels(to_sheet, (TILE, TILE))
         # A photo with thousands of objects is varied enough; one with dozens needs new arrangements.
         composed = self._cutouts and random.random() < np.clip(300 / len(self._centres), 0.2, 0.5)

@@ -26,7 +26,7 @@ class Assessment:
 
     def applied_to(self, found: Segmentation) -> Segmentation:
         """The segmenter's result with these classes, and with markers and cards set aside."""
-        counted = found.objects[np.setdiff1d(np.arange(len(found.objects)), self.uncounted)]
+        counted = found.objects.without(self.uncounted)
         return replace(
             found,
             objects=replace(counted, classes=np.array(self.classes, np.int32)),

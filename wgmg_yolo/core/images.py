@@ -16,6 +16,8 @@ from wgmg_yolo.core.errors import PhotoError
 from wgmg_yolo.core.files import atomic
 
 PHOTO_SUFFIXES = frozenset({".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".webp", ".bmp", ".heic", ".heif"})
+PADDING = (114, 114, 114)
+"""The grey with which Ultralytics fills around a picture. A network learns it as neither object nor background."""
 
 pillow_heif.register_heif_opener()
 # Pillow's own: importing Ultralytics replaces it with a version that installs a package when a file fails to open.

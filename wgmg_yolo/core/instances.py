@@ -163,13 +163,21 @@ class Instances:
 
     @property
     def diameters(self) -> np.ndarray:
-        """(N,) diameter of the disc with each object's area. Its median is the photo's "object size"."""
+        """(N,) diameter of the disc with each object's area."""
         return 2 * np.sqrt(self.areas / np.pi)
+
+    @property
+    def typical_size(self) -> float:
+        """The median diameter, which is a photo's "object size"; 0 when there are no objects."""
+        return float(np.median(self.diameters)) if len(self) else 0.0
 
     @property
     def box_centres(self) -> np.ndarray:
         """(N, 2) x, y."""
         return (self.boxes[:, :2] + self.boxes[:, 2:]) / 2
+
+    def without(self, indices: np.ndarray | Sequence[int]) -> Instances:
+        return self[np.setdiff1d(np.arange(len(self)), indices)]
 
     def cropped(self, box: Box) -> Instances:
         """What lies in `box`, with the box as the new frame."""

@@ -14,9 +14,14 @@ SMALLEST_OBJECT_SIZE = 8.0
 """Pixels across, under which an outline is more guess than measurement."""
 
 
+def least_area(size: float) -> float:
+    """In pixels, among objects of that diameter. A smaller piece cannot be recognised, so it is not found or taught."""
+    return 0.04 * (np.pi / 4 * size**2)
+
+
 def size_doubts(objects: Instances) -> list[str]:
     """A reason to check a photo whose objects are too small, if they are."""
-    size = np.median(objects.diameters) if len(objects) else np.inf
+    size = objects.typical_size or np.inf
     return [f"objects of {size:.0f} px are too small to outline; move closer"] * bool(size < SMALLEST_OBJECT_SIZE)
 
 

@@ -32,7 +32,7 @@ def add_sizes(result: Assessment, objects: Instances, scale: Scale | None, rules
     mm = measure_shapes(objects, scale.stretches(objects.box_centres)) if scale else None
     true = mm or pixels  # free of perspective, where that is known
     cut, hidden = at_frame_edge(objects), is_hidden(objects)
-    clump = is_clump(objects, float(np.median(objects.diameters)) if len(objects) else 0)
+    clump = is_clump(objects, objects.typical_size)
     whole = ~(cut | hidden | clump)
     relative = true.area / (np.median(true.area[whole]) if whole.any() else np.inf)
     broken = whole & (relative < _BROKEN_BELOW)

@@ -27,7 +27,7 @@ def draw_overlay(
     Objects outside the first class also get a dot, so that colour alone does not tell them apart. A caption says so.
     """
     objects = result.objects
-    size = float(np.median(objects.diameters)) if len(objects) else np.inf
+    size = objects.typical_size or np.inf
     longest = max(image.shape[:2])
     scale = min(1.0, _LONGEST_SIDE / longest, max(_DRAWN_SIZE / size, 1600 / longest))
     canvas = rescale(image, scale).copy()

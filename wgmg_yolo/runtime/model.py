@@ -12,9 +12,9 @@ import numpy as np
 
 from wgmg_yolo.core.errors import UsageError
 from wgmg_yolo.core.files import file_digest
-from wgmg_yolo.core.images import resample
+from wgmg_yolo.core.images import PADDING, resample
 from wgmg_yolo.core.instances import Box, Instances
-from wgmg_yolo.core.segmenter import SMALLEST_OBJECT_SIZE, Segmentation, size_doubts
+from wgmg_yolo.core.segmenter import SMALLEST_OBJECT_SIZE, Segmentation, least_area, size_doubts
 from wgmg_yolo.decode.detections import CONFIDENCE, PROTOTYPE_STRIDE, draw_masks, pick
 from wgmg_yolo.decode.masks import Grid
 from wgmg_yolo.engine.network import load_network
@@ -26,7 +26,6 @@ _METHOD_VERSION = 1  # Raise it when the masks would change, so that earlier rec
 _TILE = 640  # network pixels, at most
 _OVERLAP = 1.5  # object sizes
 _STRIDE = 32
-_PADDING = (114, 114, 114)
 _SAME_SIZE = math.log(1.25)  # the network is trained on sizes this far either side of its own
 _SURE = 0.6
 
@@ -87,7 +86,7 @@ class TrainedModel:
             detections, prototypes, _ = self._network(pixels)
             found = pick(detections[0], len(self.names), CONFIDENCE)
             tiles.append((box, draw_masks(found, prototypes[0], grid, box, image.shape)[0]))
-        return reconstruct(tiles, reach=max(1.0, 2 / scale), smallest=0.04 * math.pi / 4 * size**2, veto=self._veto)
+        return reconstruct(tiles, reach=max(1.0, 2 / scale), smallest=least_area(size), veto=self._veto)
 
 
 def _prepare(image: np.ndarray, box: Box, scale: float) -> tuple[np.ndarray, Grid]:
@@ -95,7 +94,7 @@ def _prepare(image: np.ndarray, box: Box, scale: float) -> tuple[np.ndarray, Gri
     x0, y0, x1, y1 = box
     width, height = (max(1, round(side * scale)) for side in (x1 - x0, y1 - y0))
     pixels = resample(image[y0:y1, x0:x1], width, height)
-    pixels = cv2.copyMakeBorder(pixels, 0, -height % _STRIDE, 0, -width % _STRIDE, cv2.BORDER_CONSTANT, value=_PADDING)
+    pixels = cv2.copyMakeBorder(pixels, 0, -height % _STRIDE, 0, -width % _STRIDE, cv2.BORDER_CONSTANT, value=PADDING)
     return pixels[None], Grid(x0, y0, PROTOTYPE_STRIDE * (x1 - x0) / width, PROTOTYPE_STRIDE * (y1 - y0) / height)
 
 

@@ -14,6 +14,7 @@ from ultralytics.nn.tasks import SegmentationModel, yaml_model_load
 from ultralytics.utils import YAML
 from ultralytics.utils.torch_utils import initialize_weights
 
+from wgmg_yolo.core.images import PADDING
 from wgmg_yolo.nn import bfeam, count, msfm, wavelet
 from wgmg_yolo.yolo import head
 from wgmg_yolo.yolo.criterion import WGMGLoss
@@ -22,7 +23,6 @@ from wgmg_yolo.yolo.recognise import HEAD, MARKER
 
 BLOCKS = {"MSFM": msfm.MSFM, "BFEAM": bfeam.BFEAM}
 """Layers that keep their input's shape. Each takes its input's channels, then the YAML's arguments."""
-_PADDING = 114 / 255  # the grey with which Ultralytics fills around a picture
 
 
 class WGMGModel(SegmentationModel):
@@ -74,7 +74,7 @@ class WGMGModel(SegmentationModel):
             return super()._predict_once(x, profile, embed)
         *body, last = self.model
         cells = functional.avg_pool2d(x, int(last.stride[0]))
-        coverage = ((cells - _PADDING).abs().amax(1, keepdim=True) > 0.5 / 255).to(x.dtype)
+        coverage = ((cells - PADDING[0] / 255).abs().amax(1, keepdim=True) > 0.5 / 255).to(x.dtype)
         kept: dict[int, Tensor] = {}
 
         def inputs(source: int | list[int]) -> Any:
