@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -11,8 +12,7 @@ from statistics import median
 from typing import Any
 
 from wgmg_yolo.core.instances import Instances
-from wgmg_yolo.formats.coco import read_coco
-from wgmg_yolo.formats.labelme import read_labelme
+from wgmg_yolo.formats.reader import read_dataset
 from wgmg_yolo.metrics.matching import Tally
 from wgmg_yolo.synth.scene import Scene
 from wgmg_yolo.synth.tray import render_tray
@@ -29,12 +29,9 @@ def data_folder() -> Path:
 
 def real_truth(name: str) -> dict[Path, Instances]:
     """The published outlines of each photo in a set. The coin among the beans is not an object."""
-    folder = data_folder() / name
-    if name == "beans":
-        labels = read_labelme(folder)
-        coin = labels.names.index("reference")
-        return {folder / file: objects[objects.classes != coin] for file, objects in labels.photos.items()}
-    return {folder / "images" / file: objects for file, objects in read_coco(folder / "truth.json").photos.items()}
+    dataset = read_dataset(data_folder() / name)
+    coin = dataset.names.index("reference") if name == "beans" else -1
+    return {entry.photo: entry.load().objects[entry.classes != coin] for entry in dataset.entries}
 
 
 def full_tray(seed: int, count: int = 2500) -> Scene:
@@ -46,6 +43,19 @@ def scores(tally: Tally) -> str:
         f"found {tally.found} of {tally.true} ({tally.count_error:+.2%}), F1 {tally.f1:.4f}, "
         f"recall {tally.recall:.4f}, mean IoU {tally.mean_iou:.3f}"
     )
+
+
+def figures(metrics: dict[str, Any], *names: str) -> str:
+    """Some figures of `wgmg eval`, with their intervals."""
+    intervals = {name: " ({:.3f} to {:.3f})".format(*ends) for name, ends in metrics["intervals"].items()}
+    return ", ".join(f"{name} {metrics[name]:.4f}{intervals.get(name, '')}" for name in names)
+
+
+def peak_megabytes(script: str) -> float:
+    """Of a fresh Python process that runs the script. Linux only: `ru_maxrss` would include this process's peak."""
+    ending = "\nprint([line.split()[1] for line in open('/proc/self/status') if 'VmHWM' in line][0])"
+    said = subprocess.run([sys.executable, "-c", script + ending], capture_output=True, text=True, check=True).stdout
+    return int(said.split()[-1]) / 1024
 
 
 def race(runners: dict[str, Callable[[], Any]], rounds: int) -> dict[str, tuple[float, Any]]:

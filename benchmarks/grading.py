@@ -14,7 +14,7 @@ import wgmg_yolo
 from benchmarks.common import full_tray, race, real_truth
 from wgmg_yolo.core.instances import Instances, Patch
 from wgmg_yolo.core.segmenter import Segmentation
-from wgmg_yolo.formats.labelme import read_labelme
+from wgmg_yolo.formats.reader import read_dataset
 from wgmg_yolo.grading.assess import Assessor
 from wgmg_yolo.grading.lots import share_interval
 from wgmg_yolo.grading.profile import load_profile
@@ -95,9 +95,9 @@ def ellipses():
 
 def beans():
     truth = real_truth("beans")
-    labels, sam, ratios = read_labelme(next(iter(truth)).parent), wgmg_yolo.load_segmenter(), []
+    labels, sam, ratios = read_dataset(next(iter(truth)).parent), wgmg_yolo.load_segmenter(), []
     for path, outlines in truth.items():
-        labelled = labels.photos[path.name]
+        labelled = next(entry for entry in labels.entries if entry.photo == path)
         coin = labelled.diameters[labelled.classes == labels.names.index("reference")]
         photo = wgmg_yolo.inspect(path, model=sam, coin_mm=23).photos[0]
         if not len(coin) or not photo.columns["mm_per_px"]:

@@ -6,8 +6,8 @@ from transformers import pipeline
 
 import wgmg_yolo
 from benchmarks.common import race, scores
-from pseudolabel.hub import fetch
-from pseudolabel.sam2 import DEFAULT_SAM
+from pseudolabel.windowed import DEFAULT_SAM
+from wgmg_yolo.core.hub import fetch
 from wgmg_yolo.core.instances import Instances, Patch
 from wgmg_yolo.metrics.matching import tally_masks
 from wgmg_yolo.synth.tray import render_tray

@@ -8,9 +8,9 @@ import time
 from pathlib import Path
 
 import wgmg_yolo
-from benchmarks.common import OUTPUT, full_tray, real_truth, scores
+from benchmarks.common import OUTPUT, figures, full_tray, real_truth
 from wgmg_yolo.core.images import write_jpeg
-from wgmg_yolo.metrics.matching import Tally, tally_masks
+from wgmg_yolo.formats.coco import to_annotations, write_coco
 
 
 def main() -> None:
@@ -35,12 +35,20 @@ def main() -> None:
     subprocess.run([*command, "--minutes", arguments.minutes], check=True)
     print(f"The command took {(time.perf_counter() - started) / 60:.2f} minutes.")
 
-    new = [path for path in truth if path not in taught]
-    run = wgmg_yolo.inspect(new, model=folder / "learned" / "model.pt")
-    tallies = [tally_masks(truth[path], photo.objects) for path, photo in zip(new, run.photos, strict=True)]
-    for photo, tally in zip(run.photos, tallies, strict=True):
-        print(f"{photo.image}: {scores(tally)}, {photo.status}")
-    print(f"all: {scores(sum(tallies, Tally()))}")
+    new = [(path.name, one.frame, to_annotations(one)) for path, one in truth.items() if path not in taught]
+    for name, *_ in new:
+        shutil.copyfile(next(iter(truth)).with_name(name), folder / name)
+    write_coco(
+        folder / "truth.json",
+        ["object"],
+        [(name, frame, [a | {"category_id": 1} for a in found]) for name, frame, found in new],
+    )
+    (scored,) = wgmg_yolo.evaluate(folder / "truth.json", folder / "eval", model=folder / "learned" / "model.pt")
+    print(figures(scored.metrics, "mask_ap", "f1", "mean_iou", "area_bias", "count_bias"))
+    run = wgmg_yolo.inspect([folder / name for name, *_ in new], model=folder / "learned" / "model.pt")
+    for photo, (*_, found) in zip(run.photos, new, strict=True):
+        head = photo.load().details["head_count"]
+        print(f"{photo.image}: {photo.count} of {len(found)}, and {head} by the count head; {photo.status}")
 
 
 if __name__ == "__main__":

@@ -5,6 +5,6 @@ from pseudolabel.backend import Sam
 from pseudolabel.cropping import Cropping
 from pseudolabel.examples import Point
 from pseudolabel.labeller import Labeller
-from pseudolabel.sam2 import Sam2
+from pseudolabel.windowed import DEFAULT_SAM, WindowedSam
 
-__all__ = ["Cropping", "Describer", "Labeller", "Point", "Sam", "Sam2"]
+__all__ = ["DEFAULT_SAM", "Cropping", "Describer", "Labeller", "Point", "Sam", "WindowedSam"]

@@ -2,7 +2,7 @@
 
 import typer
 
-from wgmg_yolo.cli.main import label
+from wgmg_yolo.cli.learning import label
 
 if __name__ == "__main__":
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)

@@ -7,7 +7,7 @@ from importlib import import_module
 import cv2
 import numpy as np
 
-from pseudolabel.hub import fetch, weights_digest
+from wgmg_yolo.core.hub import fetch, weights_digest
 from wgmg_yolo.core.images import resample
 from wgmg_yolo.core.instances import Box, Instances, intersect
 from wgmg_yolo.engine.network import load_network

@@ -21,7 +21,7 @@ from wgmg_yolo.core.segmenter import Segmentation
 from wgmg_yolo.core.sources import Photo, picture_names
 from wgmg_yolo.formats.yolo import write_data_yaml, write_sample
 
-_MANIFEST = ".written.json"  # in labels/: the digest of each label file as we wrote it
+MANIFEST = ".written.json"  # in labels/: the digest of each label file as we wrote it
 
 T = TypeVar("T")
 
@@ -68,7 +68,7 @@ def write_photos(root: Path, labelled: Sequence[LabelledPhoto], names: Sequence[
 
 def check_unedited(root: Path) -> None:
     """Refuses to go on where that would replace labels that a person has corrected, added or removed."""
-    manifest = root / "labels" / _MANIFEST
+    manifest = root / "labels" / MANIFEST
     if manifest.exists():
         changed = _digests(root).items() ^ json.loads(manifest.read_bytes()).items()
         if changed:
@@ -81,7 +81,7 @@ def replacing_dataset(root: Path) -> Iterator[Path]:
     draft = root / ".draft"
     shutil.rmtree(draft, ignore_errors=True)
     yield draft
-    write_json(draft / "labels" / _MANIFEST, _digests(draft))
+    write_json(draft / "labels" / MANIFEST, _digests(draft))
     check_unedited(root)
     (root / "data.yaml").unlink(missing_ok=True)
     for part in ("labels", "images"):

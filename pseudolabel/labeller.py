@@ -12,6 +12,7 @@ from pseudolabel.backend import SIDE, Sam
 from pseudolabel.cropping import Cropping, explain, foreground_ratio, sharpen
 from pseudolabel.examples import Examples, Point
 from pseudolabel.kinds import Kind, Verdict
+from pseudolabel.rims import rim_shift, shifted
 from pseudolabel.selection import share_out
 from pseudolabel.survey import Survey, survey
 from pseudolabel.sweep import sweep_tiles
@@ -22,7 +23,7 @@ from wgmg_yolo.measure.condition import is_clump
 from wgmg_yolo.measure.shape import measure_shapes
 from wgmg_yolo.tiling.plan import plan_tiles
 
-_METHOD_VERSION = 1  # Raise it when the masks would change, so that earlier records are not reused.
+_METHOD_VERSION = 2  # Raise it when the masks would change, so that earlier records are not reused.
 _WORKING_SIZE = 36.0
 """Pixels across an object in SAM's frame. Recall falls below about 30; more only adds tiles."""
 _GOOD_ENOUGH = 28.0
@@ -86,9 +87,12 @@ class Labeller:
         verdicts = kind.judge(things)
         objects, set_aside = things[verdicts == Verdict.OBJECT], things[verdicts == Verdict.SET_ASIDE]
         objects, unexplained, closer = explain(self._sam, kind, objects, set_aside, crops, self._cropping)
-        objects = share_out(sharpen(self._sam, kind, objects, crops))
+        objects = sharpen(self._sam, kind, objects, crops)
+        shift = rim_shift(image, objects)
+        objects = share_out(shifted(objects, shift))
         details = {
             "object_size": round(kind.diameter, 2),
+            "rim_shift": round(shift, 2),
             "sorts_things": True,  # so a photo with nothing set aside has no foreign matter
             "suppression_rate": round(merged.suppression_rate, 4),
             "crops": [

@@ -9,6 +9,8 @@ import torch
 from torch import Tensor, nn
 from transformers.utils import logging
 
+from wgmg_yolo.core.errors import UsageError
+
 
 class ImageNetInput(nn.Module):
     """(N, H, W, 3) uint8 RGB -> (N, 3, H, W), normalised with ImageNet's channel statistics."""
@@ -31,7 +33,10 @@ def load_quietly(kind: Any, folder: Path) -> Any:
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     try:
-        model = kind.from_pretrained(folder).eval().requires_grad_(False)
+        model, report = kind.from_pretrained(folder, dtype=torch.float32, output_loading_info=True)
+        if report["missing_keys"]:  # They would be left random, in silence.
+            raise UsageError(f"{folder} lacks weights of {kind.__name__}, such as {min(report['missing_keys'])}")
+        model.eval().requires_grad_(False)
         for part in model.modules():
             part.loss_type = "ForCausalLM"  # Never used, but the tracer reads it and would be warned of its absence.
         return model

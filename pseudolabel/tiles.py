@@ -68,7 +68,12 @@ def split_regions(labelled: Sequence[LabelledPhoto]) -> tuple[list[Region], list
 
 
 def write_tiles(
-    root: Path, training: Sequence[Region], held_out: Sequence[Region], names: Sequence[str], count: int
+    root: Path,
+    training: Sequence[Region],
+    held_out: Sequence[Region],
+    names: Sequence[str],
+    count: int,
+    augment: bool = True,
 ) -> tuple[Path, float]:
     """About `count` training tiles. Returns `data.yaml` and the objects' typical size in the photos' pixels."""
     random = np.random.default_rng(0)
@@ -80,7 +85,7 @@ def write_tiles(
         for number, region in enumerate(training):
             sheet = _Sheet(region, typical)
             for index in range(max(1, count // len(training) // (1 if region.source.count else 4))):
-                _write(draft, "train", f"{number:03}-{index:04}", *sheet.random_tile(random, retint=len(names) == 1))
+                _write(draft, "train", f"{number:03}-{index:04}", *sheet.random_tile(random, len(names) == 1, augment))
         for number, region in enumerate(held_out[:_VALIDATION_TILES]):
             sheet = _Sheet(region, typical)
             tiles = [np.s_[y0:y1, x0:x1] for x0, y0, x1, y1 in plan_tiles(sheet.labels.shape, TILE, 0)]
@@ -126,7 +131,9 @@ class _Sheet:
         flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
         return cv2.warpAffine(self._full_labels, to_full, tuple(size), flags=flags).astype(np.int32)
 
-    def random_tile(self, random: np.random.Generator, retint: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def random_tile(
+        self, random: np.random.Generator, retint: bool, augment: bool
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """A picture, its label image, and each label's class. Do not `retint` where colour may decide a class."""
         size = np.array(self.image.shape[1::-1])
         # Mostly near objects; also near what was set aside, and anywhere, to learn what is not produce.
@@ -137,11 +144,14 @@ class _Sheet:
         # At inference a photo's edge lies on the tile's edge, or next to padding.
         margin = np.minimum(size / 2, random.choice((0.42, 0.5)) * TILE)
         angle = random.uniform(0, 2 * np.pi) if random.random() < 0.5 else random.integers(4) * np.pi / 2
+        angle *= augment
         turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
         to_sheet = np.column_stack([turn, np.round(centre.clip(margin, size - margin) - turn.sum(1) * TILE / 2)])
         flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
         image = cv2.warpAffine(self.image, to_sheet, (TILE, TILE), flags=flags, borderValue=PADDING)
         labels = self._labels(to_sheet, (TILE, TILE))
+        if not augment:
+            return image, labels, self.classes
         # A photo with thousands of objects is varied enough; one with dozens needs new arrangements.
         composed = self._cutouts and random.random() < np.clip(300 / len(self._centres), 0.2, 0.5)
         if composed and random.random() < 0.3 and (labels > 0).mean() < 0.3:

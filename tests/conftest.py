@@ -33,9 +33,9 @@ def real_data():
 
 @pytest.fixture(scope="session")
 def sam():
-    from pseudolabel import Sam2
+    from pseudolabel import WindowedSam
 
-    return Sam2()
+    return WindowedSam()
 
 
 @pytest.fixture(scope="session")

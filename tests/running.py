@@ -11,7 +11,7 @@ def run(program, *arguments, cwd, expect=0, **environment):
     """Everything that the command printed."""
     command = [Path(sys.executable).with_name(program), *map(str, arguments)]
     done = subprocess.run(command, cwd=cwd, env=os.environ | environment, capture_output=True, text=True, check=False)
-    assert done.returncode == expect, done.stdout[-300:] + done.stderr[-1500:]
+    assert done.returncode == expect, done.stdout[-300:] + done.stderr[-4000:]
     return done.stdout + done.stderr
 
 

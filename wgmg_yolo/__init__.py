@@ -10,8 +10,12 @@ if TYPE_CHECKING:
     from wgmg_yolo.core.errors import WgmgError
     from wgmg_yolo.core.instances import Instances
     from wgmg_yolo.report.marker_sheet import write_marker_sheet
+    from wgmg_yolo.workflows.ablate import ablate
+    from wgmg_yolo.workflows.audit import audit
     from wgmg_yolo.workflows.calibrate import calibrate, calibrate_count
+    from wgmg_yolo.workflows.datasets import convert, crops, describe
     from wgmg_yolo.workflows.demo import demo
+    from wgmg_yolo.workflows.evaluate import evaluate
     from wgmg_yolo.workflows.inspect import inspect, regrade
     from wgmg_yolo.workflows.label import label
     from wgmg_yolo.workflows.learn import learn
@@ -22,9 +26,15 @@ __version__ = "0.1.0.dev0"
 __all__ = [
     "Instances",
     "WgmgError",
+    "ablate",
+    "audit",
     "calibrate",
     "calibrate_count",
+    "convert",
+    "crops",
     "demo",
+    "describe",
+    "evaluate",
     "inspect",
     "install",
     "label",
@@ -37,6 +47,12 @@ __all__ = [
 _HOMES = {
     "Instances": "core.instances",
     "WgmgError": "core.errors",
+    "ablate": "workflows.ablate",
+    "audit": "workflows.audit",
+    "convert": "workflows.datasets",
+    "crops": "workflows.datasets",
+    "describe": "workflows.datasets",
+    "evaluate": "workflows.evaluate",
     "calibrate": "workflows.calibrate",
     "calibrate_count": "workflows.calibrate",
     "regrade": "workflows.inspect",

@@ -10,6 +10,11 @@ scales: # depth, width, most channels
   l: [1.00, 1.00, 512]
 
 wgmg:
+  wavelet: haar # of MSFM: any discrete wavelet that PyWavelets knows, or none
+  attention: bfeam # or none, channel, spatial, self, se, cbam
+  counting: density # or head, literal, masks
+  edges: wavelet # or none, features, fine
+  recipe: none # or paper, or a recipe file
   gains:
     mask: 5.0 # of the three mask terms together
     bce: 0.4
@@ -22,7 +27,7 @@ backbone:
   - [-1, 1, Conv, [64, 3, 2]]
   - [-1, 1, Conv, [128, 3, 2]]
   - [-1, 2, C3k2, [256, False, 0.25]] # 2: stride 4
-  - [-1, 1, MSFM, [haar]] # any discrete wavelet that PyWavelets knows
+  - [-1, 1, MSFM, []] # 3
   - [-1, 1, Conv, [256, 3, 2]]
   - [-1, 2, C3k2, [512, False, 0.25]] # 5: stride 8
   - [-1, 1, Conv, [512, 3, 2]]
@@ -39,11 +44,11 @@ head:
   - [-1, 1, nn.Upsample, [None, 2, nearest]]
   - [[-1, 5], 1, Concat, [1]]
   - [-1, 2, C3k2, [256, False]]
-  - [-1, 1, BFEAM, []] # 18: stride 8, which makes the prototypes and the count
+  - [-1, 1, Attention, []] # 18: stride 8, which makes the prototypes and the count
   - [-1, 1, Conv, [256, 3, 2]]
   - [[-1, 14], 1, Concat, [1]]
   - [-1, 2, C3k2, [512, False]] # 21: stride 16
   - [-1, 1, Conv, [512, 3, 2]]
   - [[-1, 11], 1, Concat, [1]]
   - [-1, 2, C3k2, [1024, True]] # 24: stride 32
-  - [[18, 21, 24], 1, CountSegment, [nc, 32, 256]]
+  - [[18, 21, 24, 3], 1, CountSegment, [nc, 32, 256]] # three levels, then the map that sharpens the edges

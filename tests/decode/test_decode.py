@@ -13,7 +13,7 @@ def test_a_mask_drawn_in_its_box_equals_the_full_frame_one():
     prototypes = np.stack([6 - np.hypot(x - 21.3, y - 14.6), np.sin(x)]).astype(np.float32)
     weights = np.array([[1, 0.4]], np.float32)
     found = Detections(np.array([[57.0, 30, 114, 87]]), np.array([0.9]), np.array([0]), weights)
-    objects, _ = draw_masks(found, prototypes, Grid(100, 50, 10, 10), (100, 50, 500, 450), (450, 500))
+    objects, _ = draw_masks(found, prototypes, 160, Grid(100, 50, 2.5, 2.5), (100, 50, 500, 450), (450, 500))
     logits = torch.tensor(np.tensordot(weights[0], prototypes, 1))[None, None]
     expected = torch.nn.functional.interpolate(logits, scale_factor=10, mode="bilinear")[0, 0].numpy() > 0
     assert (objects.union()[50:, 100:] ^ expected).sum() < 0.002 * expected.sum()

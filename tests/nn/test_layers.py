@@ -4,8 +4,9 @@ import pywt
 import torch
 
 from wgmg_yolo.nn.bfeam import BFEAM
-from wgmg_yolo.nn.count import CountHead
+from wgmg_yolo.nn.count import CountHead, DensityHead
 from wgmg_yolo.nn.msfm import MSFM
+from wgmg_yolo.nn.muon import Muon
 from wgmg_yolo.nn.wavelet import WaveletTransform
 
 
@@ -38,9 +39,23 @@ def test_bfeam_weights_sum_to_one():
 
 
 def test_the_count_grows_with_the_picture_but_not_with_its_padding():
-    head, features = CountHead(8), torch.randn(1, 8, 6, 6)
-    torch.testing.assert_close(head(features.repeat(1, 1, 2, 2)), 4 * head(features))
-    padded, coverage = (
-        torch.nn.functional.pad(x, (0, 3), value=v) for x, v in ((features, 5), (torch.ones(1, 1, 6, 6), 0))
-    )
-    torch.testing.assert_close(head(padded, coverage), head(features))
+    head, features, whole = CountHead(8), torch.randn(1, 8, 6, 6), torch.ones(1, 1, 6, 6)
+    torch.testing.assert_close(head(features.repeat(1, 1, 2, 2), whole.repeat(1, 1, 2, 2)), 4 * head(features, whole))
+    padded, coverage = (torch.nn.functional.pad(x, (0, 3), value=v) for x, v in ((features, 5), (whole, 0)))
+    torch.testing.assert_close(head(padded, coverage), head(features, whole))
+    assert not DensityHead(8)(padded, coverage)[..., 6:].any()
+
+
+def test_muon_takes_an_equal_step_in_every_direction_and_leaves_the_rest_to_adamw():
+    layer = torch.nn.Conv2d(16, 32, 3).to(memory_format=torch.channels_last)
+    before = layer.weight.detach().clone(), layer.bias.detach().clone()
+    lopsided = torch.randn(32, 16, 3, 3) * torch.logspace(0, -1.5, 32)[:, None, None, None]
+    layer.weight.grad, layer.bias.grad = lopsided, torch.ones(32)
+    Muon(
+        [{"params": [layer.weight], "muon": True, "lr": 1.0}, {"params": [layer.bias], "lr": 0.1}], torch.float32
+    ).step()
+    step = before[0] - layer.weight.detach()
+    values = torch.linalg.svdvals(step.flatten(1))
+    assert values.max() / values.min() < 2
+    assert (step * lopsided).sum((1, 2, 3)).min() > 0
+    torch.testing.assert_close(layer.bias.detach(), before[1] - 0.1)

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from wgmg_yolo.nn.losses import count_loss, dice_loss, lovasz_loss, sample_boxes
+from wgmg_yolo.nn.losses import count_loss, density_loss, dice_loss, lovasz_loss, sample_boxes
 
 
 def test_for_hard_predictions_lovasz_and_dice_are_the_set_measures():
@@ -26,3 +26,11 @@ def test_sampling_in_boxes_equals_enlarging_the_whole_frame():
     torch.testing.assert_close(sampled, enlarged.reshape(-1, 3)[seen])
     assert (seen[1] % 48).min().item() in {23, 24}
     assert seen[1].min() >= 40 * 48
+
+
+def test_the_density_loss_is_zero_where_each_object_is_shared_among_its_four_cells():
+    density = torch.zeros(2, 1, 8, 8)
+    density[1, 0, 2:4, 4] = torch.tensor([0.75, 0.25])
+    images, centres = torch.tensor([1]), torch.tensor([[4.5, 2.75]]) / 8
+    assert density_loss(density, images, centres) == 0
+    assert density_loss(density.flip(0), images, centres) > density_loss(density.roll(1, 3), images, centres) > 0

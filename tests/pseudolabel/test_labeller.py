@@ -6,11 +6,11 @@ import torch
 
 import wgmg_yolo
 from pseudolabel import Cropping, Labeller, sweep
-from pseudolabel.hub import fetch
 from pseudolabel.pretrained import ImageNetInput, load_quietly
-from pseudolabel.sam2 import DEFAULT_SAM
+from pseudolabel.windowed import DEFAULT_SAM
 from tests.drawing import disc_grid, ellipse, paint
 from wgmg_yolo.core.errors import UsageError
+from wgmg_yolo.core.hub import fetch
 from wgmg_yolo.core.images import read_image
 from wgmg_yolo.core.overlap import overlaps
 from wgmg_yolo.formats.coco import read_coco

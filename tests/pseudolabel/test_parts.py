@@ -1,8 +1,10 @@
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
 
 from pseudolabel.dataset import LabelledPhoto
+from pseudolabel.rims import rim_shift, shifted
 from pseudolabel.sampling import varied_first
 from pseudolabel.selection import select
 from pseudolabel.tiles import OBJECT_SIZE, split_regions, write_tiles
@@ -81,3 +83,12 @@ def test_the_first_photos_span_colours_and_folders(tmp_path):
     ordered = varied_first(find_photos(tmp_path)[0])
     assert len(set(ordered)) == 12
     assert {photo.name.split("-")[0] for photo in ordered[:3]} == set(kinds)
+
+
+@pytest.mark.parametrize("drawn", [59.2, 60, 60.9])
+def test_outlines_move_onto_the_photos_edges(drawn):
+    true, centres = disc_grid((400, 400), 5, 5, 60)
+    outlines = Instances.from_patches(true.frame, [ellipse(x, y, drawn) for x, y in centres])
+    photo = cv2.GaussianBlur(paint(true), (0, 0), 0.8)
+    assert shifted(outlines, rim_shift(photo, outlines)).areas.sum() == pytest.approx(true.areas.sum(), rel=0.006)
+    assert rim_shift(np.full_like(photo, 90), outlines) == 0

@@ -46,7 +46,9 @@ def test_learn_then_inspect(photos, tmp_path):
     assert "Agreement with SAM" in said
     assert summary["held_out"] in (["1.jpg"], ["2.jpg"])
     assert summary["agreement_with_labels"]["true"] == pytest.approx(40, abs=1)
-    assert YOLO(tmp_path / "goji/model.pt").ckpt["wgmg"]["facts"]["photo_object_size"] == pytest.approx(40, rel=0.1)
+    assert YOLO(tmp_path / "goji/model.pt").ckpt["wgmg"]["graph"]["wgmg"]["learned"][
+        "photo_object_size"
+    ] == pytest.approx(40, rel=0.1)
     # How well it has learned depends on the machine's speed, so that is left to the benchmarks.
     run("wgmg", "inspect", "photos", "--out", "run", "--model", "goji/model.pt", cwd=tmp_path)
     assert sum(int(row["count"]) for row in rows(tmp_path / "run/images.csv")) == len(

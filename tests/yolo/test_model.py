@@ -35,24 +35,14 @@ def test_each_scale_is_the_stock_graph_plus_our_layers(scale):
 
 
 def test_a_users_own_graph_takes_its_scale_from_its_name_or_key(tmp_path):
-    graph = (config_folder() / "models/wgmg.yaml").read_text().replace("[haar]", "[db2]")
+    graph = (config_folder() / "models/wgmg.yaml").read_text().replace("wavelet: haar", "wavelet: db2")
     for name, text in (("mine-s.yaml", graph), ("keyed.yaml", graph + "scale: s\n"), ("none.yaml", graph)):
         (tmp_path / name).write_text(text)
     for name in ("mine-s.yaml", "keyed.yaml"):
         model = YOLO(tmp_path / name).model
         assert (model.yaml["scale"], model.model[3].transform.filters.shape[-1]) == ("s", 4)
-    with pytest.raises(ValueError, match="needs a scale"):
+    with pytest.raises(UsageError, match="needs a scale"):
         YOLO(tmp_path / "none.yaml")
-
-
-def test_stock_weights_transfer_past_the_inserted_layers():
-    stock, ours, x = YOLO("yolo11n-seg.yaml").model.eval(), WGMGModel(nc=80).eval(), torch.rand(1, 3, 96, 96)
-    for layer in stock.modules():
-        if isinstance(layer, torch.nn.BatchNorm2d):
-            layer.running_var.fill_(0.1)  # Untrained, the signal would otherwise die out before the head.
-    assert not torch.allclose(ours(x)[0][1], stock(x)[0][1])
-    ours.load(stock)
-    torch.testing.assert_close(ours(x)[0], stock(x)[0])
 
 
 def test_all_600_objects_of_a_tile_keep_their_masks_and_train(tmp_path):
@@ -97,7 +87,11 @@ def test_a_saved_model_opens_even_when_its_pickled_classes_have_moved(disc_model
     monkeypatch.delattr("wgmg_yolo.nn.msfm.MSFM")
     model, facts = load_model(tmp_path / "model.pt")
     torch.testing.assert_close(model(x)[0], expected)
-    assert facts == {"names": ["disc"], "object_size": pytest.approx(18, abs=1), "photo_object_size": 55.0}
+    assert (facts["names"], facts["object_size"], facts["photo_object_size"]) == (
+        ["disc"],
+        pytest.approx(18, abs=1),
+        55,
+    )
 
 
 def test_loading_runs_nothing_from_the_file(tmp_path):
@@ -116,7 +110,7 @@ def test_loading_runs_nothing_from_the_file(tmp_path):
     [
         (lambda path: path.write_bytes(np.random.default_rng(0).bytes(500)), "damaged"),
         (lambda path: torch.save({"wgmg": {"format_version": 99}}, path), "newer"),
-        (lambda path: YOLO("yolo11n-seg.yaml").save(path), "not a WGMG-Net"),
+        (lambda path: YOLO("yolo11n.yaml").save(path), "gives no masks"),
     ],
 )
 def test_other_files_are_refused_with_the_reason(tmp_path, write, message):

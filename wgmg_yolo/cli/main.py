@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 import wgmg_yolo
+from wgmg_yolo.cli import evidence, learning
 from wgmg_yolo.cli.options import (
     CameraDistance,
     CoinMm,
@@ -20,6 +21,7 @@ from wgmg_yolo.cli.options import (
     ObjectSize,
     Out,
     Profile,
+    Sam,
     Samples,
     Sources,
     points,
@@ -64,6 +66,7 @@ def inspect(
     sources: Sources,
     out: Out,
     model: Model = None,
+    sam: Sam = None,
     profile: Profile = None,
     object_size: ObjectSize = None,
     example: Examples = None,
@@ -89,6 +92,7 @@ def inspect(
             lots=lots,
             samples=samples,
             model=model,
+            sam=sam,
             object_size=object_size,
             examples=points(example),
             profile=profile,
@@ -175,64 +179,5 @@ def marker(out: Annotated[Path, typer.Option(metavar="FILE", help="The PDF to wr
     say(f"Print {out} at 100%, measure a black square (30 mm), and give that as --marker-mm.")
 
 
-@app.command()
-def label(
-    sources: Sources,
-    out: Out,
-    model: Model = None,
-    profile: Profile = None,
-    object_size: ObjectSize = None,
-    example: Examples = None,
-    device: Device = "auto",
-) -> None:
-    """Make a YOLO-seg dataset from unlabelled photos."""
-    with job() as progress:
-        run = wgmg_yolo.label(
-            sources,
-            out,
-            model=model,
-            object_size=object_size,
-            examples=points(example),
-            profile=profile,
-            device=device,
-            progress=progress,
-        )
-    usable = len(run.photos) - len(run.failed)
-    if usable == 1:
-        say("With one photo nothing is held out, so the validation split is the training photo.")
-    finish(run, f"Dataset: {out / 'data.yaml'}. Check previews/ and review/ by eye." if usable else "No dataset.")
-
-
-@app.command()
-def learn(
-    sources: Sources,
-    out: Out,
-    minutes: Annotated[float, typer.Option(metavar="N", help="Bounds the whole command.")] = 15,
-    scale: Annotated[str, typer.Option(metavar="LETTER", help="The network's size: n, s, m or l.")] = "n",
-    profile: Profile = None,
-    object_size: ObjectSize = None,
-    example: Examples = None,
-    device: Device = "auto",
-) -> None:
-    """Label photos with SAM and train WGMG-Net on them."""
-    with job() as progress:
-        learned = wgmg_yolo.learn(
-            sources,
-            out,
-            minutes=minutes,
-            scale=scale,
-            object_size=object_size,
-            examples=points(example),
-            profile=profile,
-            device=device,
-            progress=progress,
-        )
-    tally = learned.agreement
-    if learned.passed_over:
-        say(f"There was time to label a varied sample; {learned.passed_over} photos were passed over.")
-    say(f"Trained for {learned.steps} steps; {learned.minutes:.1f} minutes in all.")
-    say(f"Agreement with SAM on held-out {', '.join(learned.held_out)}:")
-    say(f"  F1 {tally.f1:.3f}, mean IoU {tally.mean_iou:.3f}, {tally.found} objects against SAM's {tally.true}")
-    if tally.f1 < 0.9:
-        say("That is too low to rely on. Check dataset/previews/, then allow more minutes or add photos.")
-    finish(learned.labelled, f"Model: {out / 'model.pt'}")
+app.add_typer(learning.app)
+app.add_typer(evidence.app)

@@ -7,7 +7,9 @@ import typer
 
 Sources = Annotated[list[Path], typer.Argument(metavar="SOURCE...", help="Photos, or folders of them.")]
 Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder to write. Run again to resume.")]
-Model = Annotated[Path | None, typer.Option(metavar="FILE", help="A trained model. With none, SAM finds the objects.")]
+Model = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A checkpoint or export. With none, SAM finds the objects.")
+]
 ObjectSize = Annotated[
     float | None, typer.Option(metavar="PX", help="A typical object's diameter, in place of the automatic estimate.")
 ]
@@ -16,7 +18,9 @@ Examples = Annotated[
     typer.Option("--example", metavar="X,Y", help="A pixel on a wanted object in the first photo. May be repeated."),
 ]
 Device = Annotated[str, typer.Option(metavar="NAME", help="auto, cpu, cuda, cuda:N or mps.")]
-Profile = Annotated[str | None, typer.Option(metavar="NAME_OR_FILE", help="goji, grape, seeds, or a profile file.")]
+Profile = Annotated[
+    str | None, typer.Option(metavar="NAME_OR_FILE", help="goji, grape, grape-maturity, seeds, or a file.")
+]
 MmPerPx = Annotated[float | None, typer.Option(metavar="X", help="The scale, where the camera is fixed.")]
 MarkerMm = Annotated[float | None, typer.Option(metavar="MM", help="Scale from ArUco markers with this side.")]
 CoinMm = Annotated[float | None, typer.Option(metavar="MM", help="Scale from a coin or disc of this diameter.")]
@@ -24,6 +28,15 @@ CameraDistance = Annotated[float | None, typer.Option(metavar="MM", help="From t
 ObjectHeight = Annotated[float | None, typer.Option(metavar="MM", help="Of the objects' middles above the tray.")]
 Lots = Annotated[str | None, typer.Option(metavar="HOW", help="folder, qr, or a name pattern like {lot}_{sample}_*.")]
 Samples = Annotated[Path | None, typer.Option(metavar="SHEET", help="CSV or xlsx: image, sample, lot, mass_g.")]
+Sam = Annotated[
+    str | None, typer.Option(metavar="NAME_OR_PATH", help="Another SAM: a hub name, a folder or a .pth file.")
+]
+Dataset = Annotated[Path, typer.Argument(metavar="DATASET", help="LabelMe, COCO, YOLO-seg, CERTH or WGISD; or a run.")]
+NewFolder = Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")]
+Group = Annotated[
+    str | None, typer.Option(metavar="HOW", help="Photos of one sample: folder, or a pattern like {sample}_*.")
+]
+SampleSheet = Annotated[Path | None, typer.Option(metavar="SHEET", help="The same from CSV or xlsx: image, sample.")]
 NewProfile = Annotated[Path, typer.Option(metavar="FILE", help="The profile to write.")]
 
 

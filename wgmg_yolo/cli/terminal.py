@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -20,6 +20,21 @@ def say(text: str, error: bool = False) -> None:
     """Names come from users' files, so control characters in them are spelled out rather than obeyed."""
     shown = "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
     print(shown, file=sys.stderr if error else sys.stdout, flush=True)
+
+
+def say_notes(notes: Mapping[str, int]) -> None:
+    for note, number in notes.items():
+        say(f"{number} {note}")
+
+
+def say_table(rows: Iterable[Sequence[object]]) -> None:
+    cells = [
+        ["" if cell is None else f"{cell:.4g}" if isinstance(cell, float) else str(cell) for cell in row]
+        for row in rows
+    ]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        say("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
 
 
 class _Announcer(logging.Handler):
@@ -72,5 +87,7 @@ def finish(run: Run, where: str) -> None:
     for lot in run.lots:
         if lot["verdict"]:
             say(f"Lot {lot['lot'] or '(unknown)'}: {lot['verdict']} ({lot['reason']})")
+        if lot.get("grade"):
+            say(f"Lot {lot['lot'] or '(unknown)'}: graded {lot['grade']}")
     say(where)
     raise typer.Exit(1 if run.failed else 0)

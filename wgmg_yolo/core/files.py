@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -26,8 +27,17 @@ def atomic(path: Path) -> Iterator[Path]:
 
 
 def write_json(path: Path, value: object, indent: int | None = None) -> None:
+    write_text(path, json.dumps(value, indent=indent))
+
+
+def write_text(path: Path, text: str) -> None:
     with atomic(path) as partial:
-        partial.write_text(json.dumps(value, indent=indent), encoding="utf-8")
+        partial.write_text(text, encoding="utf-8", errors="backslashreplace")
+
+
+def plain_file_name(text: str) -> str:
+    """A user's text as one file or folder name that every system accepts."""
+    return re.sub(r'[\x00-\x1f<>:"/\\|?*]|^\.|[. ]$', "_", text[:120]) or "_"
 
 
 def file_digest(path: Path) -> str:

@@ -5,12 +5,14 @@ from __future__ import annotations
 import base64
 import io
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import cv2
 import numpy as np
 import pillow_heif
-from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from wgmg_yolo.core.errors import PhotoError
 from wgmg_yolo.core.files import atomic
@@ -26,12 +28,27 @@ _open = getattr(sys.modules.get("ultralytics.utils.patches"), "_image_open", Ima
 
 def read_image(path: Path, at_least: int | None = None) -> np.ndarray:
     """With `at_least` (px a side), a JPEG may come back reduced, which is much quicker."""
+    with _opened(path) as image:
+        if at_least:
+            image.draft(None, (at_least, at_least))
+        ImageOps.exif_transpose(image, in_place=True)
+        return _as_srgb(image)
+
+
+def read_shape(path: Path) -> tuple[tuple[int, int], int]:
+    """The upright height and width, and the EXIF orientation, from the file's header."""
+    with _opened(path) as image:
+        # The base method, because PNG's own decodes every pixel. A TIFF reports its upright size already.
+        orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
+        turned = orientation in {5, 6, 7, 8} and image.format != "TIFF"
+        return image.size if turned else image.size[::-1], orientation if orientation in range(1, 9) else 1
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
     try:
         with _open(path) as image:
-            if at_least:
-                image.draft(None, (at_least, at_least))
-            ImageOps.exif_transpose(image, in_place=True)
-            return _as_srgb(image)
+            yield image
     except UnidentifiedImageError:
         raise PhotoError("the file is empty" if not path.stat().st_size else "not a readable image file") from None
     except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError, ImageCms.PyCMSError) as error:

@@ -33,6 +33,16 @@ class Patch(NamedTuple):
         mask[rows - y, columns - x] = True
         return cls(x, y, mask)
 
+    @classmethod
+    def union(cls, parts: Iterable[Patch]) -> Patch:
+        """The pixels of all these patches in one."""
+        parts = [part for part in parts if part.mask.size]
+        if len(parts) < 2:
+            return parts[0] if parts else NO_PATCH
+        x0, y0, x1, y1 = zip(*(part.box for part in parts), strict=True)
+        box = min(x0), min(y0), max(x1), max(y1)
+        return cls(box[0], box[1], np.any([part.within(box) for part in parts], axis=0))
+
     @property
     def box(self) -> Box:
         height, width = self.mask.shape

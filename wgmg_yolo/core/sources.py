@@ -39,20 +39,24 @@ class Photo:
             raise PhotoError(f"cannot read the photo: {error.strerror}") from error
 
 
+def listed(sources: Sources) -> Sequence[Source]:
+    return [sources] if isinstance(sources, str | os.PathLike | np.ndarray) else sources
+
+
 def find_photos(sources: Sources) -> tuple[list[Photo], int]:
     """The photos in the order given (sorted within a folder), and the number of other files passed over."""
     depths: dict[Path, int] = {}  # how many trailing parts of each path make its name
     contents: list[Path | np.ndarray] = []
     ignored = 0
-    for source in [sources] if isinstance(sources, str | os.PathLike | np.ndarray) else sources:
+    for source in listed(sources):
         if isinstance(source, np.ndarray):
             contents.append(source)
             continue
         root = Path(os.path.normpath(Path(source).expanduser().absolute()))
         if not root.exists():
             raise UsageError(f"{source} does not exist")
-        for path in _walk(root, set()) if root.is_dir() else [root]:
-            if path.suffix.lower() not in PHOTO_SUFFIXES or path.name.startswith("._"):
+        for path in walk(root) if root.is_dir() else [root]:
+            if not is_photo(path):
                 ignored += 1
             elif path not in depths:
                 depths[path] = max(1, len(path.parts) - len(root.parts))
@@ -81,13 +85,19 @@ def picture_names(names: Sequence[str]) -> dict[str, str]:
     return pictures
 
 
-def _walk(folder: Path, visited: set[Path]) -> Iterator[Path]:
+def is_photo(path: Path) -> bool:
+    return path.suffix.lower() in PHOTO_SUFFIXES and not path.name.startswith("._")
+
+
+def walk(folder: Path, visited: set[Path] | None = None) -> Iterator[Path]:
+    """The files in a folder and below, sorted. Hidden folders and our own outputs are passed over."""
+    visited = set() if visited is None else visited
     visited.add(folder.resolve())
     for path in sorted(folder.iterdir()):
         if not path.is_dir():
             yield path
         elif not (path.name.startswith(".") or (path / OUTPUT_MARKER).exists() or path.resolve() in visited):
-            yield from _walk(path, visited)
+            yield from walk(path, visited)
 
 
 def _distinct_names(depths: dict[Path, int]) -> dict[Path, str]:

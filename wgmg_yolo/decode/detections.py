@@ -14,7 +14,6 @@ from wgmg_yolo.decode.masks import Grid, paste_logits, pixel_box, tidy
 
 CONFIDENCE = 0.35
 """The score from which a detection is counted."""
-PROTOTYPE_STRIDE = 4
 _BOX_MARGIN = 1.0  # network pixels by which a mask may pass its box, since boxes are a little uncertain too
 
 
@@ -44,19 +43,22 @@ def pick(output: np.ndarray, class_count: int, confidence: float, iou: float = 0
 
 
 def draw_masks(
-    found: Detections, prototypes: np.ndarray, grid: Grid, limits: Box, frame: Sequence[int]
+    found: Detections, prototypes: np.ndarray, seen_height: int, pixels: Grid, limits: Box, frame: Sequence[int]
 ) -> tuple[Instances, np.ndarray]:
     """Each mask from the prototypes under its own box, straight at the photo's resolution.
 
     Args:
-        prototypes: (C, h, w), which lie at `grid` in the photo.
+        prototypes: (C, h, w), for a picture of `seen_height` network pixels.
+        pixels: where those pixels lie in the photo.
         limits: the part of the photo that the network saw.
 
     Returns:
         The objects, and for each detection whether it has any pixels and so is among them.
     """
     table = np.ascontiguousarray(prototypes.transpose(1, 2, 0))
-    cells = (found.boxes + _BOX_MARGIN * np.array([-1, -1, 1, 1])) / PROTOTYPE_STRIDE
+    stride = seen_height / len(table)
+    grid = Grid(pixels.x, pixels.y, stride * pixels.step_x, stride * pixels.step_y)
+    cells = (found.boxes + _BOX_MARGIN * np.array([-1, -1, 1, 1])) / stride
     in_photo = cells * np.tile(grid[2:], 2) + np.tile(grid[:2], 2)
     patches = []
     for (x0, y0, x1, y1), box, weights in zip(cells.tolist(), in_photo.tolist(), found.coefficients, strict=True):

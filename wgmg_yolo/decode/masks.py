@@ -48,10 +48,10 @@ def tidy(patch: Patch, least: float = 0.15) -> Patch:
     rings, family = cv2.findContours(pixels, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
     if len(rings) > 1:
         pixels = pixels.copy()
-        areas = [cv2.contourArea(ring) for ring in rings]
-        small = [index for index, area in enumerate(areas) if area < least * max(areas)]
-        for index in sorted(small, key=lambda index: family[0, index, 3] < 0):  # holes first
-            cv2.drawContours(pixels, rings, index, int(family[0, index, 3] >= 0), cv2.FILLED)
+        areas = np.array([cv2.contourArea(ring) for ring in rings])
+        is_hole = (family[0, :, 3] >= 0).tolist()
+        for index in sorted(np.flatnonzero(areas < least * areas.max()).tolist(), key=lambda index: not is_hole[index]):
+            cv2.drawContours(pixels, [rings[index]], 0, int(is_hole[index]), cv2.FILLED)
     return Patch(patch.x, patch.y, pixels.view(bool)).tight()
 
 

@@ -6,8 +6,9 @@ import json
 import logging
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from filelock import FileLock
@@ -38,6 +39,18 @@ class OpenVinoNetwork:
 
     def __call__(self, *inputs: np.ndarray) -> list[np.ndarray]:
         return list(self._compiled(inputs, share_inputs=True).to_tuple())
+
+
+def open_export(path: Path) -> tuple[Callable[[np.ndarray], Sequence[np.ndarray]], list[int], dict[str, Any]]:
+    """An ONNX or OpenVINO file as a function, its input's shape with -1 where it may vary, and ONNX's metadata."""
+    core = ov.Core()
+    model = core.read_model(path)
+    shape = [side.get_length() if side.is_static else -1 for side in model.input(0).partial_shape]
+    keys = model.get_rt_info("framework").astype(dict) if model.has_rt_info("framework") else {}
+    notes = {key: model.get_rt_info(["framework", key]).astype(str) for key in keys} if path.suffix != ".xml" else {}
+    settings = {"PERFORMANCE_HINT": "LATENCY", "CACHE_DIR": str(cache_folder() / "networks" / "exports")}
+    compiled = core.compile_model(model, "CPU", settings)
+    return lambda array: compiled(array, share_inputs=True).to_tuple(), shape, notes
 
 
 def _convert(blueprint: Blueprint, folder: Path) -> None:

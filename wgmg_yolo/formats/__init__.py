@@ -1,1 +1,1 @@
-"""Label files: COCO, LabelMe and YOLO-seg."""
+"""Label files and tables: COCO, LabelMe, YOLO-seg, the CERTH and WGISD layouts, and splits."""

@@ -1,23 +1,35 @@
-"""COCO instance files."""
+"""COCO instance files, and COCO's lists of results."""
 
 from __future__ import annotations
 
 import json
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pycocotools import mask as coco_mask
 
 from wgmg_yolo.core.errors import UsageError
 from wgmg_yolo.core.files import atomic
-from wgmg_yolo.core.instances import NO_PATCH, Instances, Patch
-from wgmg_yolo.core.outlines import rasterise
-from wgmg_yolo.formats.labels import Labels
-from wgmg_yolo.formats.rle import decode_rle, encode_rle
+from wgmg_yolo.core.instances import Instances, Patch
+from wgmg_yolo.formats.labels import (
+    SPLITS,
+    Dataset,
+    Marks,
+    Notes,
+    blaming,
+    checked_frame,
+    checked_ring,
+    checked_score,
+)
+from wgmg_yolo.formats.rle import decode_rles, encode_rle
 
 Annotation = dict[str, Any]
+Locate = Callable[[str, str | None], Path | None]
+"""Finds a photo from its name and split."""
 
 
 def to_annotations(objects: Instances) -> list[Annotation]:
@@ -37,59 +49,121 @@ def to_annotations(objects: Instances) -> list[Annotation]:
     ]
 
 
-def from_annotations(
-    annotations: Sequence[Annotation], frame: Sequence[int], class_of: dict[int, int] | None = None
-) -> Instances:
-    """`class_of` maps category ids to class indices; without it, ids count from 1."""
-    categories = [annotation["category_id"] for annotation in annotations]
+def from_annotations(annotations: Sequence[Annotation], frame: Sequence[int]) -> Instances:
+    """The inverse of `to_annotations`."""
     return Instances.from_patches(
         frame,
-        [_patch(annotation.get("segmentation") or [], frame) for annotation in annotations],
-        [annotation.get("score", 1.0) for annotation in annotations],
-        [class_of[category] if class_of else category - 1 for category in categories],
+        decode_rles([annotation["segmentation"]["counts"] for annotation in annotations], frame),
+        [annotation["score"] for annotation in annotations],
+        [annotation["category_id"] - 1 for annotation in annotations],
     )
 
 
-def _patch(segmentation: dict[str, Any] | list[list[float]], frame: Sequence[int]) -> Patch:
-    if isinstance(segmentation, dict):
-        return decode_rle(segmentation)
-    rings = [np.reshape(ring, (-1, 2)) for ring in segmentation if ring]
-    return rasterise(rings, frame) if rings else NO_PATCH
+def add_coco(dataset: Dataset, path: Path, content: Mapping[str, Any], split: str | None, locate: Locate) -> None:
+    """Polygons and both run-length forms. A missing score is 1. An image's own `split` key comes first."""
+    with blaming(path):
+        categories = sorted(content["categories"], key=lambda category: category["id"])
+        class_of = {category["id"]: dataset.class_index(str(category["name"])) for category in categories}
+        images = sorted(content["images"], key=lambda image: image["id"])
+        if len({image["id"] for image in images}) < len(images):
+            raise ValueError("two images have the same id")
+        by_image = _by_image(path, content["annotations"])
+    for image in images:
+        with blaming(f"{path}, image {image['id']}"):
+            name, frame = image["file_name"].replace("\\", "/"), checked_frame(image["height"], image["width"])
+            own_split = image["split"] if image.get("split") in SPLITS else split
+        read = partial(_marks, path, by_image.pop(image["id"], []), frame, class_of)
+        dataset.add(name, locate(name, own_split), own_split, read, image["id"])
+    dataset.notes.update("objects of an image that is not listed: skipped" for lost in by_image.values() for _ in lost)
+    dataset.category_ids |= class_of
 
 
-def read_coco(path: Path) -> Labels:
-    """Polygons and both run-length forms. A missing score is 1."""
+def read_results(path: Path, results: Sequence[Annotation], truth: Dataset) -> Dataset:
+    """A bare list of detections, which names images and categories by the ids of the truth's file."""
+    dataset = Dataset(path, "coco", list(truth.names))
+    by_image = _by_image(path, results)
+    numbers = [entry.number for entry in truth.entries]
+    if None in numbers or len(set(numbers)) < len(numbers):
+        raise UsageError(f"{path} is a list of results, so the truth must be the one COCO file whose ids it uses")
+    if strange := by_image.keys() - set(numbers):
+        raise UsageError(f"{path}: image {strange.pop()} is not in the truth")
+    for entry in truth.entries:
+        read = partial(_marks, path, by_image[entry.number], entry.frame, truth.category_ids)
+        dataset.add(entry.name, entry.photo, entry.split, read)
+    return dataset
+
+
+def _by_image(path: Path, annotations: Iterable[Annotation]) -> dict[object, list[tuple[int, Annotation]]]:
+    by_image = defaultdict(list)
+    for number, annotation in enumerate(annotations, 1):
+        if not isinstance(annotation, dict) or not isinstance(annotation.get("image_id"), int | str):
+            raise UsageError(f"{path}, annotation number {number}: 'image_id' is missing")
+        by_image[annotation["image_id"]].append((number, annotation))
+    return by_image
+
+
+def _marks(
+    path: Path, found: Sequence[tuple[int, Annotation]], frame: tuple[int, int], class_of: dict[int, int], notes: Notes
+) -> Marks:
     try:
-        dataset = json.loads(path.read_bytes())
-        class_of = {category["id"]: index for index, category in enumerate(dataset["categories"])}
-        labels = Labels([category["name"] for category in dataset["categories"]])
-        by_image = defaultdict(list)
-        for annotation in dataset["annotations"]:
-            if annotation.get("iscrowd"):
-                labels.skipped["crowd region"] += 1
-            else:
-                by_image[annotation["image_id"]].append(annotation)
-        for image in dataset["images"]:
-            annotations = by_image.pop(image["id"], [])
-            objects = from_annotations(annotations, (image["height"], image["width"]), class_of)
-            labels.photos[image["file_name"]] = objects
-            labels.skipped += Counter({"no pixels": len(annotations) - len(objects)})
-        labels.skipped += Counter({"unknown image": sum(map(len, by_image.values()))})
-    except (ValueError, KeyError, TypeError) as error:
-        raise UsageError(f"{path} is not a valid COCO file: {error!r}") from error
-    return labels
+        patches, rows = _parsed([annotation for _, annotation in found], frame, class_of)
+    except (ValueError, KeyError, TypeError, AttributeError, OverflowError):
+        for number, annotation in found:  # One at a time, to name the object at fault.
+            name = annotation.get("id", f"number {number}")
+            with blaming(f"{path}, annotation {name} of image {annotation['image_id']}"):
+                _parsed([annotation], frame, class_of)
+        raise
+    notes.update("objects with no outline or no pixels: skipped" for patch in patches if not patch.mask.size)
+    everything = Instances.from_patches(frame, patches, rows[:, 0], rows[:, 1])
+    rows = rows[[patch.mask.size > 0 for patch in patches]]
+    crowd, areas, corners, sides = rows[:, 2] > 0, rows[:, 3], rows[:, 4:6], rows[:, 6:]
+    notes.update(["crowd regions: not counted as objects"] * int(crowd.sum()))
+    boxes = np.where((sides > 0).all(1, keepdims=True), np.hstack([corners, corners + sides]), everything.boxes)
+    marks = Marks(everything, everything[crowd], boxes, np.where(areas > 0, areas, everything.areas))
+    return marks.taken(~crowd) if crowd.any() else marks
+
+
+def _parsed(
+    annotations: Sequence[Annotation], frame: tuple[int, int], class_of: dict[int, int]
+) -> tuple[list[Patch], np.ndarray]:
+    """The masks, and for each a row: score, class, whether it is a crowd, then its stated area and box or zeros."""
+    rows = []
+    for one in annotations:
+        if one["category_id"] not in class_of:
+            raise ValueError(f"category {one['category_id']} is not among the categories")
+        crowd, box = int(one.get("iscrowd") or 0), one.get("bbox") or (0, 0, 0, 0)
+        rows.append((checked_score(one.get("score")), class_of[one["category_id"]], crowd, one.get("area") or 0, *box))
+    counts = [_counts(one.get("segmentation") or [], frame) for one in annotations]
+    return decode_rles(counts, frame), np.array(rows, float).reshape(len(rows), 8)
+
+
+def _counts(segmentation: dict[str, Any] | list[Any], frame: tuple[int, int]) -> str | Sequence[int]:
+    if isinstance(segmentation, dict):
+        if tuple(segmentation["size"]) != frame:
+            raise ValueError(f"its mask has the size {segmentation['size']}, but the image has {list(frame)}")
+        return segmentation["counts"]
+    flat = bool(segmentation) and not isinstance(segmentation[0], list)
+    rings = [checked_ring(ring, frame).ravel().tolist() for ring in ([segmentation] if flat else segmentation)]
+    rings = [ring for ring in rings if len(ring) >= 6]
+    # Not our rasteriser: a COCO polygon means the pixels that pycocotools gives it, and AP must agree with theirs.
+    return coco_mask.merge(coco_mask.frPyObjects(rings, *frame))["counts"].decode() if rings else [frame[0] * frame[1]]
 
 
 def write_coco(
-    path: Path, names: Sequence[str], photos: Iterable[tuple[str, Sequence[int], Sequence[Annotation]]]
+    path: Path,
+    names: Sequence[str],
+    photos: Iterable[tuple[str, Sequence[int], Sequence[Annotation]]],
+    splits: Mapping[str, str | None] | None = None,
 ) -> None:
     """From (file name, frame, annotations) per photo. Streams, so memory does not grow with the photos."""
     images: list[dict[str, Any]] = []
     written = 0
-    with atomic(path) as partial, partial.open("w", encoding="utf-8") as file:
+    with atomic(path) as draft, draft.open("w", encoding="utf-8") as file:
         file.write('{"annotations": [')
         for name, (height, width), found in photos:
             images.append({"id": len(images) + 1, "file_name": name, "width": width, "height": height})
+            if splits and splits[name]:
+                images[-1]["split"] = splits[name]
             for annotation in found:
                 file.write(",\n" if written else "\n")
                 written += 1

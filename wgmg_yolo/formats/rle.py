@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from pycocotools import mask as coco_mask
 
-from wgmg_yolo.core.instances import Patch
+from wgmg_yolo.core.instances import NO_PATCH, Patch
 
 
 def encode_rle(patch: Patch, frame: Sequence[int]) -> dict[str, Any]:
@@ -26,32 +27,64 @@ def encode_rle(patch: Patch, frame: Sequence[int]) -> dict[str, Any]:
     return {"size": [height, width], "counts": packed["counts"].decode("ascii")}
 
 
-def decode_rle(rle: dict[str, Any]) -> Patch:
-    """Either form of run-length mask, as a tight patch."""
-    height, width = rle["size"]
-    runs = _unpack(rle["counts"]) if isinstance(rle["counts"], str) else np.asarray(rle["counts"], np.int64)
-    if (runs < 0).any() or runs.sum() != height * width:
+def decode_rles(masks: Sequence[str | Sequence[int]], frame: Sequence[int]) -> list[Patch]:
+    """Tight patches from the `counts` of either form. All of a photo's masks are decoded in one pass."""
+    if not masks:
+        return []
+    height, width = frame
+    texts = iter(_unpack([counts for counts in masks if isinstance(counts, str)]))
+    lists = [next(texts) if isinstance(counts, str) else np.asarray(counts, np.int64) for counts in masks]
+    owner, place = _numbered(np.array([len(runs) for runs in lists]))
+    runs = np.concatenate(lists)
+    if (runs < 0).any() or (np.bincount(owner, runs, len(masks)) != height * width).any():
         raise ValueError(f"the runs do not fill a frame of {width} x {height} px")
-    bounds = runs.cumsum()
-    ends = bounds[1::2]
-    starts = bounds[0::2][: len(ends)]
-    lengths = ends - starts
-    columns, rows = np.divmod(np.repeat(ends - lengths.cumsum(), lengths) + np.arange(lengths.sum()), height)
-    return Patch.from_pixels(rows, columns)
+    filled = (place % 2 == 1) & (runs > 0)
+    ends, runs, owner = (runs.cumsum() - owner * height * width)[filled], runs[filled], owner[filled]
+    patches = [NO_PATCH] * len(masks)
+    if not len(runs):
+        return patches
+
+    (left, top), (right, bottom) = np.divmod(ends - runs, height), np.divmod(ends - 1, height)
+    present, first, box = np.unique(owner, return_index=True, return_inverse=True)
+    x, y = left[first], np.minimum.reduceat(np.where(left < right, 0, top), first)
+    widths = np.maximum.reduceat(right, first) + 1 - x
+    heights = np.maximum.reduceat(np.where(left < right, height - 1, bottom), first) + 1 - y
+    # The boxes lie end to end in one buffer, column by column, so that each run is one stretch of it.
+    offsets = np.concatenate([[0], (widths * heights).cumsum()])
+    starts = offsets[box] + (left - x[box]) * heights[box] + top - y[box]
+    stretches = np.diff(np.column_stack([starts, starts + runs]).ravel(), prepend=0, append=offsets[-1])
+    pixels = np.repeat(np.arange(len(stretches)) % 2 == 1, stretches)
+    for index, x0, y0, w, h, at in np.column_stack([present, x, y, widths, heights, offsets[:-1]]).tolist():
+        patches[index] = Patch(x0, y0, pixels[at : at + w * h].reshape(w, h).T.copy())
+    return patches
 
 
-def _unpack(text: str) -> np.ndarray:
-    """Run lengths from COCO's string. pycocotools can only unpack it into a whole frame.
+def _numbered(sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For groups of these sizes laid end to end: each item's group, and its place in it."""
+    group = np.repeat(np.arange(len(sizes)), sizes)
+    return group, np.arange(len(group)) - (sizes.cumsum() - sizes)[group]
+
+
+def _unpack(texts: Sequence[str]) -> list[np.ndarray]:
+    """Run lengths from COCO's strings. pycocotools can only unpack one into a whole frame.
 
     Each character holds 5 bits of a signed number and a "more follows" bit. From the fourth number on, each is
     the difference from the run two places back.
     """
-    codes = np.frombuffer(text.encode("ascii"), np.uint8).astype(np.int64) - 48
+    if not texts:
+        return []
+    codes = np.frombuffer("".join(texts).encode("ascii"), np.uint8).astype(np.int64) - 48
+    text_ends = np.cumsum([len(text) for text in texts])
+    if not all(texts) or (codes[text_ends - 1] & 32).any():
+        raise ValueError("the run lengths are cut short")
     last = np.flatnonzero((codes & 32) == 0)
-    first = np.concatenate([[0], last[:-1] + 1])
-    sizes = last - first + 1
-    runs = np.add.reduceat((codes & 31) << 5 * (np.arange(len(codes)) - np.repeat(first, sizes)), first)
-    runs -= np.where(codes[last] & 16, 1 << 5 * sizes, 0)
-    runs[1::2] = runs[1::2].cumsum()
-    runs[2::2] = runs[2::2].cumsum()
-    return runs
+    digits = np.diff(last, prepend=-1)
+    runs = np.add.reduceat((codes & 31) << 5 * _numbered(digits)[1], last - digits + 1)
+    runs -= np.where(codes[last] & 16, 1 << 5 * digits, 0)
+    ends = np.searchsorted(last, text_ends)
+    place = _numbered(np.diff(ends, prepend=0))[1]
+    for start in (1, 2):
+        chain = np.flatnonzero((place >= start) & (place % 2 == start % 2))
+        totals = np.concatenate([[0], runs[chain].cumsum()])
+        runs[chain] = totals[1:] - totals[np.arange(len(chain)) - (place[chain] - start) // 2]
+    return [runs[start:end] for start, end in pairwise([0, *ends.tolist()])]

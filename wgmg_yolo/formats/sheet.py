@@ -20,14 +20,24 @@ class Row:
     place: str  # the file and line, for messages
     cells: dict[str, str]  # by heading; ours are in lower case with underscores, others as written
 
-    def number(self, heading: str) -> float | None:
-        """A positive number with either decimal mark, or None for a blank."""
+    def whole_number(self, heading: str) -> int | None:
+        """A count, which may be 0, or None for a blank."""
+        text = self.cells.get(heading, "")
+        if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text):
+            raise UsageError(f"{self.place}: {heading} {text!r} could be a decimal or thousands; write only its digits")
+        number = self.number(heading, zero=True)
+        if number is not None and not number.is_integer():
+            raise UsageError(f"{self.place}: {heading} {text!r} is not a whole number")
+        return None if number is None else int(number)
+
+    def number(self, heading: str, zero: bool = False) -> float | None:
+        """A positive number (or with `zero`, 0) with either decimal mark, or None for a blank."""
         text = self.cells.get(heading, "")
         if not text:
             return None
         if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
             raise UsageError(f"{self.place}: {heading} {text!r} could be a decimal or thousands; write it with a point")
-        if not re.fullmatch(r"\d*[.,]?\d+([eE][+-]?\d\d?)?", text) or not float(text.replace(",", ".")):
+        if not re.fullmatch(r"\d*[.,]?\d+([eE][+-]?\d\d?)?", text) or not (zero or float(text.replace(",", "."))):
             raise UsageError(f"{self.place}: {heading} {text!r} is not a positive number")
         return float(text.replace(",", "."))
 
@@ -39,22 +49,22 @@ def read_sheet(path: Path, keys: Collection[str], others: Collection[str]) -> li
     ours = {*keys, *others}
     tables = _workbook(path) if path.suffix.lower() in {".xlsx", ".xls", ".ods"} else _readings(path)
     headed = [
-        (len(ours.intersection(map(_plain, line))), len(line), table, number)
+        (len(ours.intersection(map(plain, line))), len(line), table, number)
         for table in tables
         for number, line in enumerate(table[:20])
-        if any(_plain(cell) in keys for cell in line)
+        if any(plain(cell) in keys for cell in line)
     ]
     if not headed:
         raise UsageError(f"{path} has no column headed {' or '.join(keys)}")
     *_, table, start = max(headed, key=lambda reading: reading[:2])
-    headings = [_plain(cell) if _plain(cell) in ours else cell.strip() for cell in table[start]]
+    headings = [plain(cell) if plain(cell) in ours else cell.strip() for cell in table[start]]
     if repeated := {heading for heading in headings if heading and headings.count(heading) > 1}:
         raise UsageError(f"{path}, line {start + 1}: two columns are headed {min(repeated)}")
     rows = []
     for number, line in enumerate(table[start + 1 :], start + 2):
         if any(cell.strip() for cell in line[len(headings) :]):
             raise UsageError(f"{path}, line {number}: more cells than headings; is a decimal comma unquoted?")
-        if any(cell.strip() for cell in line) and _plain(line[0]) not in {"total", "sum"}:
+        if any(cell.strip() for cell in line) and plain(line[0]) not in {"total", "sum"}:
             cells = zip(headings, line + [""] * len(headings), strict=False)
             rows.append(Row(f"{path}, line {number}", {heading: cell.strip() for heading, cell in cells if heading}))
     if not rows:
@@ -62,7 +72,7 @@ def read_sheet(path: Path, keys: Collection[str], others: Collection[str]) -> li
     return rows
 
 
-def _plain(heading: str) -> str:
+def plain(heading: str) -> str:
     """`Mass (g)` -> `mass_g`."""
     return "_".join(re.findall(r"[^\W_]+", heading.casefold()))
 

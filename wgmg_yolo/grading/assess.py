@@ -10,12 +10,13 @@ import numpy as np
 import shapely
 
 from wgmg_yolo.core.assessment import Assessment, Value
+from wgmg_yolo.core.errors import UsageError
 from wgmg_yolo.core.instances import Instances
 from wgmg_yolo.core.segmenter import Segmentation
 from wgmg_yolo.grading.colour_rule import classify, colour_features, is_familiar
 from wgmg_yolo.grading.grades import add_bunches, grade
 from wgmg_yolo.grading.lighting import Colours
-from wgmg_yolo.grading.profile import Profile
+from wgmg_yolo.grading.profile import Profile, class_column
 from wgmg_yolo.grading.samples import read_code
 from wgmg_yolo.grading.sizes import add_share, add_sizes, cells
 from wgmg_yolo.measure.bunch import Bunch, find_bunches
@@ -38,6 +39,12 @@ class Assessor:
 
     def names(self, segmenter_names: Sequence[str]) -> list[str]:
         """The colour rule's classes take the place of the segmenter's."""
+        known = set(map(class_column, segmenter_names))
+        if lacking := [name for name in self.profile.classes if class_column(name) not in known]:
+            raise UsageError(
+                f"the profile {self.profile.name} needs a model with the class {lacking[0]}, but this finds only "
+                f"{', '.join(segmenter_names)}; train one on a labelled dataset with `wgmg learn`"
+            )
         return list(self.profile.colour.classes if self.profile.colour else segmenter_names)
 
     def assess(
@@ -87,7 +94,7 @@ class Assessor:
         if rule:
             result.names = [*rule.classes, *[UNCLASSIFIED] * (not known)]
         if len(result.names) > 1:
-            for index, name in enumerate(rule.classes if rule else result.names):
+            for index, name in enumerate(rule.classes if rule else map(class_column, result.names)):
                 add_share(result, name, np.array(result.classes) == index if known else None)
 
 

@@ -11,6 +11,8 @@ import numpy as np
 from scipy.special import stdtrit
 
 from wgmg_yolo.core.assessment import Value
+from wgmg_yolo.grading.grades import grade
+from wgmg_yolo.grading.profile import Grade
 from wgmg_yolo.grading.samples import Placing
 
 _Z = 1.959964
@@ -48,15 +50,24 @@ def share_interval(marked: np.ndarray, totals: np.ndarray, samples: int | None =
     return share, *_wilson(share, size * samples / taken)
 
 
-def judge_lots(views: Sequence[View], limits: Mapping[str, float]) -> list[dict[str, Value]]:
-    """The rows of `lots.csv`. Photos whose lot is unknown form a row with no name."""
+def judge_lots(
+    views: Sequence[View], limits: Mapping[str, float], grades: Sequence[Grade] = ()
+) -> list[dict[str, Value]]:
+    """The rows of `lots.csv`. Photos whose lot is unknown form a row with no name.
+
+    Grades that rest on shares alone, such as harvest readiness, are also given to each lot, from its pooled shares.
+    """
     lots: dict[str | None, list[View]] = defaultdict(list)
     for view in views:
         lots[view.placing.lot].append(view)
-    return [{"lot": name} | _judge(members, limits, len(lots.get(None, []))) for name, members in lots.items()]
+    by_shares = all(column.endswith("_share") for one in grades for column in one.when)
+    strays = len(lots.get(None, []))
+    return [{"lot": name} | _judge(some, limits, grades if by_shares else (), strays) for name, some in lots.items()]
 
 
-def _judge(views: Sequence[View], limits: Mapping[str, float], strays: int) -> dict[str, Value]:
+def _judge(
+    views: Sequence[View], limits: Mapping[str, float], grades: Sequence[Grade], strays: int
+) -> dict[str, Value]:
     samples: dict[str, list[View]] = defaultdict(list)
     for view in views:
         if view.usable:
@@ -87,6 +98,8 @@ def _judge(views: Sequence[View], limits: Mapping[str, float], strays: int) -> d
             tallies[f"{name}_share"] = means[means[:, 1] > 0].T
             bounds = np.round(share_interval(*tallies[f"{name}_share"]), 5).tolist()
         row |= {f"{name}_share{end}": bound for end, bound in zip(("", "_low", "_high"), bounds, strict=True)}
+    if grades:
+        row["grade"] = None if strays or left_out else grade(row, grades, [])
     if strays:
         row |= {"verdict": "check", "reason": f"{strays} photos belong to no known lot"}
     elif left_out:

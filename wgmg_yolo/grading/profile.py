@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from wgmg_yolo.core.errors import UsageError
 from wgmg_yolo.core.files import atomic, config_folder
+from wgmg_yolo.formats.sheet import plain
 
 FORMAT_VERSION = 1
 SIZE_SHARES = ("undersized", "broken")
@@ -25,9 +26,16 @@ _BUNCH_COLUMNS = (
     *(f"{size}_{unit}" for size in ("mean_gap", "bunch_length", "bunch_width") for unit in ("px", "mm")),
 )  # fmt: skip
 
+_TAKEN = {*SIZE_SHARES, "whole", "foreign", "berry"}  # each starts the name of another column
+
 Share = Annotated[float, Field(ge=0, le=1)]
 Positive = Annotated[float, Field(gt=0)]
 Level = Annotated[float, Field(ge=0, le=255)]
+
+
+def class_column(name: str) -> str:
+    """How a model's class starts its columns' names: `Semi Mature` gives `semi_mature_share`."""
+    return f"class_{plain(name)}" if plain(name) in _TAKEN else plain(name) or name
 
 
 class _Section(BaseModel):
@@ -71,7 +79,7 @@ class Colour(_Section):
     def _usable(self) -> Self:
         if min(dict(self.weights).values()) < 0 or not any(dict(self.weights).values()):
             raise ValueError("weights cannot be negative, nor all zero")
-        if taken := {*SIZE_SHARES, "whole", "foreign", "berry"} & set(self.classes):
+        if taken := _TAKEN & set(self.classes):
             raise ValueError(f"the class name {min(taken)!r} would clash with another column")
         return self
 
@@ -99,6 +107,7 @@ class Profile(_Section):
     name: str = "default"
     colour_card: bool = True  # whether to look for one
     size: Size = Size()
+    classes: list[str] = []  # that the model must have, for rules on their counts and shares
     colour: Colour | None = None
     bunch: BunchRules | None = None
     grades: list[Grade] = []  # The first whose conditions all hold is given.
@@ -106,7 +115,7 @@ class Profile(_Section):
 
     def unknown_column(self) -> tuple[tuple[str | int, ...], list[str]] | None:
         """Where a rule names a column that this profile does not give, and the columns that it could name."""
-        kinds = [*SIZE_SHARES, *(self.colour.classes if self.colour else ())]
+        kinds = [*SIZE_SHARES, *(self.colour.classes if self.colour else map(class_column, self.classes))]
         shares = [f"{kind}_share" for kind in kinds]
         columns = [
             *_PHOTO_COLUMNS,

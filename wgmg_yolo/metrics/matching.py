@@ -57,12 +57,17 @@ def tally_masks(truth: Instances, found: Instances, iou: float = 0.5) -> Tally:
     return Tally(len(truth), len(found), len(ious), float(ious.sum()))
 
 
-def tally_points(points: np.ndarray, found: Instances) -> Tally:
-    """A point (x, y) is matched when it lies in a mask that holds no other point."""
+def match_points(points: np.ndarray, found: Instances) -> tuple[list[int], list[int]]:
+    """Indices of the matched points (x, y) and their masks. A point matches a mask that holds it and no other point."""
     pixels = np.floor(points).astype(int).reshape(-1, 2)
     held: dict[int, list[int]] = {}
     for point, index in touching_boxes(np.hstack([pixels, pixels]), found.boxes).T.tolist():
         x, y = pixels[point].tolist()
         if found.patches[index].within((x, y, x + 1, y + 1)).any():
             held.setdefault(index, []).append(point)
-    return Tally(len(pixels), len(found), len({inside[0] for inside in held.values() if len(inside) == 1}))
+    matches = {inside[0]: index for index, inside in held.items() if len(inside) == 1}
+    return list(matches), list(matches.values())
+
+
+def tally_points(points: np.ndarray, found: Instances) -> Tally:
+    return Tally(len(points), len(found), len(match_points(points, found)[0]))

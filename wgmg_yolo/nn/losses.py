@@ -70,3 +70,24 @@ def sample_boxes(prototypes: Tensor, labels: Tensor, images: Tensor, boxes: Tens
     sampled = functional.embedding_bag(cells, table, per_sample_weights=weights, mode="sum")
     seen = labels[images[:, None, None], y[:, :, None], x[:, None, :]]
     return sampled.view(len(boxes), _SAMPLES**2, channels), seen.flatten(1)
+
+
+def density_loss(predicted: Tensor, images: Tensor, centres: Tensor) -> Tensor:
+    """The error in local counts, over the number of objects.
+
+    Args:
+        predicted: (B, 1, h, w) objects per cell.
+        images: (N,) the image of each object.
+        centres: (N, 2) x, y as shares of the picture's sides.
+    """
+    _, _, height, width = predicted.shape
+    last = centres.new_tensor([width - 1, height - 1])
+    position = (centres * (last + 1) - 0.5).clamp(min=0).minimum(last)
+    true = torch.zeros_like(predicted[:, 0])
+    for corner in centres.new_tensor([[0, 0], [0, 1], [1, 0], [1, 1]]):  # Each object is shared among four cells.
+        x, y = (position.floor() + corner).minimum(last).long().T
+        true.index_put_((images, y, x), (1 - corner - position.frac()).abs().prod(1), accumulate=True)
+    # Squared errors over neighbourhoods: an absolute error is least at the median, which undercounts doubtful objects.
+    error = predicted - true[:, None]
+    local = [functional.avg_pool2d(error, side, 1, side // 2).square().sum() * side**2 for side in (3, 7)]
+    return torch.stack(local).sum() / (len(images) + 1)

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import json
 import os
-from collections.abc import Iterator
+import shutil
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from wgmg_yolo.core.errors import UsageError
+from wgmg_yolo.core.files import file_digest, write_json
 from wgmg_yolo.core.sources import OUTPUT_MARKER
+
+_MANIFEST = ".written"
 
 
 @contextmanager
@@ -34,3 +39,44 @@ def output_folder(path: str | os.PathLike[str], job: str) -> Iterator[Path]:
         raise UsageError(f"another run is writing to {path}") from None
     with lock:
         yield folder
+
+
+@contextmanager
+def replacing_folder(path: str | os.PathLike[str], job: str, inputs: Iterable[Path] = ()) -> Iterator[Path]:
+    """A draft folder, whose content replaces the job's earlier output once it is complete.
+
+    It refuses where that would remove one of the `inputs`, or a file that a person has since changed or added.
+    """
+    target = Path(path).expanduser().resolve()
+    if inside := next((one for one in inputs if one.resolve().is_relative_to(target)), None):
+        raise UsageError(f"{inside} is an input and lies in {path}; choose another folder")
+    with output_folder(path, job) as folder:
+        manifest, draft = folder / _MANIFEST, folder / ".draft"
+        written = json.loads(manifest.read_bytes()) if manifest.exists() else []
+        if changed := set(_stamps(folder)) - set(written):
+            name = min(changed).partition(" ")[2]
+            raise UsageError(f"{folder / name} was changed or added since; to keep it, choose another folder")
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir()
+        try:
+            yield draft
+            # Both lists at first, so that a stop in the middle of the exchange leaves nothing unaccounted for.
+            new = _stamps(draft)
+            write_json(manifest, [*written, *new])
+            (draft / ".old").mkdir()
+            for entry in [entry for entry in folder.iterdir() if not entry.name.startswith(".")]:
+                entry.rename(draft / ".old" / entry.name)
+            for entry in sorted(draft.iterdir(), key=Path.is_file):  # The files that open a dataset come last.
+                if entry.name != ".old":
+                    entry.rename(folder / entry.name)
+            write_json(manifest, new)
+        finally:
+            shutil.rmtree(draft)
+
+
+def _stamps(folder: Path) -> list[str]:
+    """Each file's digest and name. Ultralytics' caches are nobody's work."""
+    files = (path for path in folder.rglob("*") if path.is_file() and path.suffix != ".cache")
+    names = {path: path.relative_to(folder) for path in files}
+    visible = {path: name for path, name in names.items() if not any(part.startswith(".") for part in name.parts)}
+    return [f"{file_digest(path)} {name.as_posix()}" for path, name in visible.items()]

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from wgmg_yolo.core.images import resample, rescale
-from wgmg_yolo.core.instances import Instances
+from wgmg_yolo.core.instances import Box, Instances
 from wgmg_yolo.core.segmenter import Segmentation
 from wgmg_yolo.measure.bunch import Bunch
 
@@ -52,6 +52,49 @@ def draw_overlay(
     tallies["missing (holes filled)"] = sum(bunch.missing for bunch in bunches)
     caption = ", ".join([f"{len(objects)} counted", *(f"{count} {what}" for what, count in tallies.items() if count)])
     return np.vstack([canvas, _caption(caption, canvas.shape[1], max(22, canvas.shape[1] // 50))])
+
+
+def draw_mistakes(
+    image: np.ndarray,
+    right: Instances,
+    missed: Instances | np.ndarray,
+    false: Instances,
+    misclassed: Instances,
+    caption: str = "",
+) -> np.ndarray:
+    """Each kind of mistake has its own mark as well as its colour. What was `missed` is outlines or (N, 2) points."""
+    scale = min(1.0, 2400 / max(image.shape))
+    canvas = rescale(image, scale).copy()
+    _outline(canvas, right, scale, _COLOURS[0], 1)
+    kinds = (
+        (missed, _UNEXPLAINED, cv2.MARKER_SQUARE),
+        (false, _SET_ASIDE, cv2.MARKER_TILTED_CROSS),
+        (misclassed, _COLOURS[1], cv2.MARKER_TRIANGLE_UP),
+    )
+    for things, colour, marker in kinds:
+        if isinstance(things, Instances):
+            _outline(canvas, things, scale, colour, 2)
+        for centre in ((things.box_centres if isinstance(things, Instances) else things) * scale).astype(int).tolist():
+            cv2.drawMarker(canvas, centre, colour, marker, 12, 2)
+    caption = (
+        caption
+        or f"{len(missed)} missed (square), {len(false)} false (cross), {len(misclassed)} in the wrong class (triangle)"
+    )
+    return np.vstack([canvas, _caption(caption, canvas.shape[1], max(22, canvas.shape[1] // 50))])
+
+
+def framed_region(image: np.ndarray, box: Box, number: int, side: int = 900) -> np.ndarray:
+    """A region and its surroundings for a person to count. No outlines are drawn, since they would sway the count."""
+    margin = max(box[2] - box[0], box[3] - box[1]) // 4 * np.array([-1, -1, 1, 1])
+    x0, y0, x1, y1 = (box + margin).clip(0, image.shape[1::-1] * 2).tolist()
+    scale = side / max(x1 - x0, y1 - y0)
+    canvas = rescale(image[y0:y1, x0:x1], scale).copy()
+    corners = ((np.reshape(box, (2, 2)) - (x0, y0)) * scale).round().astype(int).tolist()
+    for colour, thickness in (((0, 0, 0), 4), (_COLOURS[1], 2)):
+        cv2.rectangle(canvas, *corners, colour, thickness)
+    return np.vstack(
+        [canvas, _caption(f"Region {number}: count each whose middle is in the frame", canvas.shape[1], 28)]
+    )
 
 
 def draw_gaps(image: np.ndarray, bunches: Sequence[Bunch]) -> np.ndarray:

@@ -47,6 +47,12 @@ def read_record(path: Path) -> Record:
     return record
 
 
+def photo_paths(run: Path) -> dict[str, Path]:
+    """Where a run's photos lie, for those that still do. Empty for a folder that is no run."""
+    photos = read_record(run / "run.json")["photos"] if (run / "run.json").is_file() else {}
+    return {name: Path(path) for name, path in photos.items() if path and Path(path).is_file()}
+
+
 @dataclass(frozen=True)
 class PhotoResult:
     """A row of `images.csv`. The masks stay on disk until asked for, so a long run's memory stays flat."""

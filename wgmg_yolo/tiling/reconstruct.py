@@ -137,12 +137,7 @@ def _unite(pieces: Instances, kept: np.ndarray, group: np.ndarray) -> tuple[Inst
     patches = []
     for number, indices in enumerate(members.values()):
         member_of[indices] = number
-        patch = pieces.patches[indices[0]]
-        if len(indices) > 1:
-            boxes = pieces.boxes[indices]
-            box = (*boxes[:, :2].min(0).tolist(), *boxes[:, 2:].max(0).tolist())
-            patch = Patch(box[0], box[1], np.any([pieces.patches[index].within(box) for index in indices], axis=0))
-        patches.append(patch)
+        patches.append(Patch.union([pieces.patches[index] for index in indices]))
     areas = pieces.areas[kept]
     scores = np.bincount(member_of[kept], pieces.scores[kept] * areas) / np.bincount(member_of[kept], areas)
     return Instances.from_patches(pieces.frame, patches, scores.clip(0, 1)), member_of

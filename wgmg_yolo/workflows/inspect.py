@@ -36,6 +36,7 @@ def inspect(
     out: PathLike | None = None,
     *,
     model: Model = None,
+    sam: str | os.PathLike[str] | None = None,
     profile: ProfileSource = None,
     object_size: float | None = None,
     examples: Sequence[Point] = (),
@@ -50,7 +51,8 @@ def inspect(
     Args:
         sources: files, folders and RGB arrays.
         model: a trained model's file or a loaded segmenter. With none, SAM finds the objects.
-        profile: `goji`, `grape`, `seeds` or a profile file.
+        sam: which SAM: a name on the Hugging Face hub, a folder, or one of Meta's `.pth` files.
+        profile: a shipped profile's name, such as `goji`, or a profile file.
         object_size: a typical object's diameter in pixels, in place of the automatic estimate.
         examples: x, y points on wanted objects in the first photo, for SAM in cluttered scenes.
         lots: `folder`, `qr`, or a file-name pattern such as `{lot}_{sample}_*`.
@@ -62,10 +64,10 @@ def inspect(
     photos, ignored = find_photos(sources)
     grouping.place([(photo.name, None) for photo in photos])  # A fault in the sheet shows now, not after the run.
     if out is None:
-        segmenter = segmenter_for(photos[0], model, object_size, examples, device)
+        segmenter = segmenter_for(photos[0], model, object_size, examples, device, sam)
         return _run(Job(segmenter, assessor, None), photos, ignored, grouping, progress)
     with output_folder(out, "inspect") as folder:
-        segmenter = segmenter_for(photos[0], model, object_size, examples, device)
+        segmenter = segmenter_for(photos[0], model, object_size, examples, device, sam)
         return _run(Job(segmenter, assessor, folder), photos, ignored, grouping, progress)
 
 
@@ -121,6 +123,7 @@ class _SavedMasks:
 
 def _run(job: Job, photos: Sequence[Photo], ignored: int, grouping: Grouping, progress: Progress) -> Run:
     folder, limits = job.folder, job.assessor.profile.limits
+    job.assessor.names(job.segmenter.names)  # Refuses a model without the profile's classes before anything is removed.
     if folder:  # An earlier run's tables must not pass for this one's if it stops. Its records stay.
         for name in _DERIVED:
             (folder / name).unlink(missing_ok=True)
@@ -137,7 +140,7 @@ def _run(job: Job, photos: Sequence[Photo], ignored: int, grouping: Grouping, pr
                 note = "; ".join(filter(None, [one.note, "its lot is not in the sheet, the name or a QR code"]))
                 results[index] = one = replace(one, status="check", note=note)
             views.append(View(placing, one.status == "ok", one.count or 0, one.shares))
-        lots = judge_lots(views, limits)
+        lots = judge_lots(views, limits, job.assessor.profile.grades)
     run = Run(results, ignored, folder, lots)
     if folder:
         sheet = grouping.sheet and str(grouping.sheet)

@@ -25,6 +25,7 @@ def label(
     out: str | os.PathLike[str],
     *,
     model: Model = None,
+    sam: str | os.PathLike[str] | None = None,
     profile: ProfileSource = None,
     object_size: float | None = None,
     examples: Sequence[Point] = (),
@@ -39,7 +40,7 @@ def label(
     photos, ignored = find_photos(sources)
     with output_folder(out, "label") as folder:
         check_unedited(folder)
-        segmenter = segmenter_for(photos[0], model, object_size, examples, device)
+        segmenter = segmenter_for(photos[0], model, object_size, examples, device, sam)
         job = Job(segmenter, assessor, folder, "previews")
         run = Run(list(job.results(photos, progress)), ignored, folder)
         labelled = write_evidence(folder, photos, run, job)

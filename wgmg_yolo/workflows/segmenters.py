@@ -7,7 +7,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from pseudolabel import Describer, Labeller, Point, Sam2
+from pseudolabel import DEFAULT_SAM, Describer, Labeller, Point, WindowedSam
 from wgmg_yolo.core.errors import PhotoError, UsageError
 from wgmg_yolo.core.segmenter import Segmenter
 from wgmg_yolo.core.sources import Photo
@@ -18,28 +18,42 @@ Model = str | os.PathLike[str] | Segmenter | None
 
 
 def load_segmenter(
-    model: str | os.PathLike[str] | None = None, *, object_size: float | None = None, device: str = "auto"
+    model: str | os.PathLike[str] | None = None,
+    *,
+    sam: str | os.PathLike[str] | None = None,
+    object_size: float | None = None,
+    device: str = "auto",
 ) -> Labeller | TrainedModel:
-    """SAM, or the trained model in that file. Pass the result as `model=` to load once for many calls."""
+    """SAM, or the trained model in that file. Pass the result as `model=` to load once for many calls.
+
+    `sam` is a name on the Hugging Face hub, a folder, or one of Meta's `.pth` files.
+    """
+    if model is not None and sam is not None:
+        raise UsageError("a trained model takes SAM's place, so give either --model or --sam")
     if object_size is not None and not (math.isfinite(object_size) and object_size >= 2):
         raise UsageError(f"the object size is a diameter in pixels, of 2 or more, not {object_size}")
     device = choose_device(device)
     if model is not None:
         return TrainedModel(Path(model).expanduser(), device, object_size)
-    return Labeller(Sam2(device=device), Describer(device), object_size)
+    return Labeller(WindowedSam(str(sam or DEFAULT_SAM), device), Describer(device), object_size)
 
 
 def segmenter_for(
-    first: Photo, model: Model, object_size: float | None, examples: Sequence[Point], device: str
+    first: Photo,
+    model: Model,
+    object_size: float | None,
+    examples: Sequence[Point],
+    device: str,
+    sam: str | os.PathLike[str] | None = None,
 ) -> Segmenter:
     """The segmenter that a job's arguments ask for. `examples` are points in the `first` photo."""
     if model is not None and examples:
         raise UsageError("examples tell SAM what to look for, so they cannot be combined with a model")
     if not (model is None or isinstance(model, str | os.PathLike)):
-        if object_size is not None:
-            raise UsageError("give the object size to load_segmenter, since this segmenter is already loaded")
+        if object_size is not None or sam is not None:
+            raise UsageError("give the object size and SAM to load_segmenter, since this segmenter is already loaded")
         return model
-    segmenter = load_segmenter(model, object_size=object_size, device=device)
+    segmenter = load_segmenter(model, sam=sam, object_size=object_size, device=device)
     if examples and isinstance(segmenter, Labeller):
         try:
             segmenter.show_examples(first.read(), examples)

@@ -6,10 +6,12 @@ is replaced by an inert stand-in, and the network is built anew from its graph a
 
 from __future__ import annotations
 
-import pickle
-import zipfile
+import os
+from copy import deepcopy
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any
+from zipfile import BadZipFile
 
 import torch
 from torch import nn
@@ -18,42 +20,75 @@ from wgmg_yolo import __version__
 from wgmg_yolo.core.errors import UsageError
 from wgmg_yolo.core.files import atomic
 from wgmg_yolo.yolo import private  # noqa: F401  Must precede Ultralytics.
-from wgmg_yolo.yolo.model import WGMGModel
-from wgmg_yolo.yolo.recognise import MARKER
+
+# isort: split
+from ultralytics.nn import modules
+from ultralytics.nn.tasks import SegmentationModel
+
+from wgmg_yolo.yolo.model import OUR_LAYERS, WGMGModel, is_own_block
+from wgmg_yolo.yolo.recognise import HEAD, MARKER
 
 FORMAT_VERSION = 1
+_STOCK_FACTS = "wgmg_facts"  # in a stock graph, which the marker would turn into one of ours
 
 
 def save_model(trained: Path, path: Path, facts: dict[str, Any]) -> None:
-    """Copies the checkpoint that our trainer has just written, adding the portable part."""
+    """Copies the checkpoint that our trainer has just written, adding the portable part and these facts."""
     checkpoint = torch.load(trained, map_location="cpu", weights_only=False)
-    checkpoint[MARKER] = _portable(checkpoint) | {"product_version": __version__, "facts": facts}
+    graph = (checkpoint.get("ema") or checkpoint["model"]).yaml
+    graph.setdefault(_STOCK_FACTS if MARKER not in graph else MARKER, {}).setdefault("learned", {}).update(facts)
+    checkpoint[MARKER] = _portable(checkpoint) | {"product_version": __version__}
     checkpoint.pop("git", None)  # Ultralytics notes the working folder's repository, remote address included.
     with atomic(path) as partial:
         torch.save(checkpoint, partial)  # The two sets of tensors share their storage, so the file does not grow.
 
 
-def load_model(path: Path) -> tuple[WGMGModel, dict[str, Any]]:
-    """The network in evaluation mode, and its facts. Also opens the checkpoints that `yolo train` writes."""
+def load_model(path: Path) -> tuple[SegmentationModel, dict[str, Any]]:
+    """The network in evaluation mode, and its facts. Also opens what `yolo train` writes, for stock models too."""
     try:
         named = torch.serialization.get_unsafe_globals_in_checkpoint(path)
         stand_ins: list[Any] = [(type("StandIn", (_StandIn,), {}), name) for name in named]
         with torch.serialization.safe_globals(stand_ins):
             checkpoint = torch.load(path, map_location="cpu", weights_only=True)
         saved = checkpoint.get(MARKER) or _portable(checkpoint)
-    except (ValueError, RuntimeError, KeyError, AttributeError, pickle.UnpicklingError, zipfile.BadZipFile) as error:
+        if saved["format_version"] > FORMAT_VERSION:
+            raise UsageError(f"{path} has format {saved['format_version']}, from a newer WGMG-YOLO; upgrade to open it")
+        graph = saved["graph"]
+        _check_layers(path, graph)
+        model = _rebuild(graph, saved["state_dict"])
+    except (ValueError, RuntimeError, KeyError, AttributeError, TypeError, UnpicklingError, BadZipFile) as error:
         raise UsageError(f"{path} is damaged or is not a checkpoint ({str(error).splitlines()[0]})") from error
-    if saved["format_version"] > FORMAT_VERSION:
-        raise UsageError(f"{path} has format {saved['format_version']}, from a newer WGMG-YOLO; upgrade to open it")
-    graph = saved["graph"]
-    if MARKER not in graph:
-        raise UsageError(f"{path} is not a WGMG-Net model; train one with `wgmg learn` or `model=wgmg-n.yaml`")
+    learned = (graph.get(MARKER) or graph.get(_STOCK_FACTS, {})).get("learned", {})
+    return model.eval(), {"names": saved["names"], "imgsz": saved["imgsz"], **learned}
+
+
+def _check_layers(path: Path, graph: dict[str, Any]) -> None:
+    """Building a graph calls what its rows name, so they may name only layers."""
     if "activation" in graph:
         raise UsageError(f"{path} sets its own `activation`, which Ultralytics would run as code")
-    model = WGMGModel(graph, graph["channels"], verbose=False)
-    model.load_state_dict(saved["state_dict"])
-    facts = {"names": saved["names"], "object_size": graph[MARKER].get("object_size")}
-    return model.eval(), facts | saved.get("facts", {})
+    names = [row[2] for row in graph["backbone"] + graph["head"]]
+    if names[-1] not in {HEAD, "Segment", "Segment26"}:
+        raise UsageError(f"{path} gives no masks: it ends in {names[-1]}. Use WGMG-Net or a YOLO-seg model")
+    for name in names:
+        module = name.partition(":")[0]
+        if is_own_block(name):
+            if module not in os.environ.get("WGMG_BLOCKS", "").split(","):
+                raise UsageError(f"{path} would import {module}; if you trust that module, set WGMG_BLOCKS={module}")
+        elif name not in OUR_LAYERS:
+            layer = getattr(nn, name[3:], None) if name.startswith("nn.") else getattr(modules, name, None)
+            if not (isinstance(layer, type) and issubclass(layer, nn.Module)) or name == "TorchVision":
+                raise UsageError(f"{path} names {name}, which is not a layer that can be rebuilt safely")
+
+
+def _rebuild(graph: dict[str, Any], tensors: dict[str, torch.Tensor]) -> SegmentationModel:
+    kind = WGMGModel if MARKER in graph else SegmentationModel
+    model = kind(deepcopy(graph), graph.get("channels", 3), verbose=False)
+    # After a transfer the class branch has its source's width, which is that model's number of classes.
+    width = tensors[f"model.{len(model.model) - 1}.cv3.0.2.weight"].shape[1]
+    if width != model.model[-1].cv3[0][-1].in_channels:
+        model.load(kind(deepcopy(graph), graph.get("channels", 3), width, verbose=False), verbose=False)
+    model.load_state_dict(tensors)
+    return model
 
 
 class _StandIn(nn.Module):
@@ -62,6 +97,11 @@ class _StandIn(nn.Module):
     def __init__(self, *_: Any) -> None:
         super().__init__()
 
+    def __setstate__(self, state: Any) -> None:
+        vars(self).update(state if isinstance(state, dict) else {})
+        if "_modules" in vars(self):
+            super().__setstate__(state)
+
 
 def _portable(checkpoint: dict[str, Any]) -> dict[str, Any]:
     model = checkpoint.get("ema") or checkpoint["model"]
@@ -69,5 +109,6 @@ def _portable(checkpoint: dict[str, Any]) -> dict[str, Any]:
         "format_version": FORMAT_VERSION,
         "graph": model.yaml,
         "names": list(model.names.values()),
+        "imgsz": checkpoint.get("train_args", {}).get("imgsz", 640),
         "state_dict": dict(model.state_dict()),
     }

@@ -9,16 +9,16 @@ from torch import Tensor, nn
 from ultralytics.utils.loss import v8DetectionLoss
 from ultralytics.utils.ops import xywh2xyxy
 
-from wgmg_yolo.nn.losses import bce_loss, count_loss, dice_loss, lovasz_loss, sample_boxes
+from wgmg_yolo.nn.losses import bce_loss, count_loss, density_loss, dice_loss, lovasz_loss, sample_boxes
 
 _ANCHORS_PER_MASK = 3  # Of the up to ten anchors that answer for an object, this many are drawn each step.
 _ASSIGNER_CELLS = 2**24  # The assigner holds several tensors of images x objects x anchors.
 
 
 class WGMGLoss(v8DetectionLoss):
-    def __init__(self, model: nn.Module, gains: dict[str, float]) -> None:
+    def __init__(self, model: nn.Module, gains: dict[str, float], by_density: bool) -> None:
         super().__init__(model)
-        self.gains = gains
+        self.gains, self._by_density = gains, by_density
         self._assign_all = self.assigner  # type: ignore[has-type]
         self.assigner = self._assign_in_parts
 
@@ -45,8 +45,14 @@ class WGMGLoss(v8DetectionLoss):
                 "seg_loss": self.gains["mask"] * self._mask_loss(preds, batch, images, counts, positive, answers_for),
                 "cls_loss": category,
                 "dfl_loss": dfl,
-                "count_loss": self.gains["count"] * count_loss(preds["count"], counts.float()),
             }
+            if "count" in preds:
+                error = count_loss(preds["count"], counts.float())
+                if self._by_density:
+                    error = error + density_loss(
+                        preds["density"], images, batch["bboxes"][:, :2].to(self.device).float()
+                    )
+                terms["count_loss"] = self.gains["count"] * error
         return torch.stack(list(terms.values())) * len(positive), {name: term.detach() for name, term in terms.items()}
 
     def _mask_loss(

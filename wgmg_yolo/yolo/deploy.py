@@ -12,7 +12,7 @@ from wgmg_yolo.yolo.checkpoint import load_model
 
 
 class _FromPixels(nn.Module):
-    """(B, H, W, 3) uint8 RGB, with sides that are multiples of 32 -> detections, prototypes and counts."""
+    """(B, H, W, 3) uint8 RGB, with sides that are multiples of 32 -> detections, prototypes and any counts."""
 
     def __init__(self, model: nn.Module) -> None:
         super().__init__()
@@ -24,6 +24,7 @@ class _FromPixels(nn.Module):
 
 def blueprint(path: Path) -> Blueprint:
     model, facts = load_model(path)
+    model.model[-1].end2end = False  # YOLO26's other head caps its objects at 300.
     head = model.fuse(verbose=False).model[-1]
     head.export = head.dynamic = True
     module = _FromPixels(model).eval().requires_grad_(False)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import sys
 from pathlib import Path
 from typing import Any
@@ -13,9 +14,12 @@ from ultralytics.utils.checks import check_data_portable, check_yaml
 
 from wgmg_yolo.yolo.model import WGMGModel
 from wgmg_yolo.yolo.predictor import WGMGPredictor
+from wgmg_yolo.yolo.recipe import load_recipe
+from wgmg_yolo.yolo.recognise import MARKER
 from wgmg_yolo.yolo.starter import STARTER_SIDE, starter_dataset
 from wgmg_yolo.yolo.trainer import WGMGTrainer
 from wgmg_yolo.yolo.validator import WGMGValidator
+from wgmg_yolo.yolo.variant import read_variant
 
 _UNCAPPED = 100_000  # more than the anchors of a 2048 px picture
 
@@ -30,6 +34,9 @@ class WGMG(YOLO):
         configured = YAML.load(check_yaml(kwargs["cfg"])) if kwargs.get("cfg") else {}
         if not (kwargs.get("resume") or _names_data(kwargs.get("data")) or configured.get("data")):
             kwargs = {"imgsz": STARTER_SIDE, "batch": 8, "nbs": 8, **configured, **kwargs, "data": _starter("Training")}
+        if not kwargs.get("resume") and hasattr(self.model, "yaml"):
+            recipe = load_recipe(read_variant(self.model.yaml).recipe)
+            kwargs = recipe.train | ({"epochs": recipe.steps} if recipe.steps else {}) | configured | kwargs
         return super().train(trainer, **kwargs)
 
     def val(self, validator: Any = None, **kwargs: Any) -> Any:
@@ -44,7 +51,14 @@ class WGMG(YOLO):
     def export(self, **kwargs: Any) -> Any:
         if kwargs.get("nms"):
             raise ValueError("nms=True would drop WGMG-Net's count and cap its objects; export without it")
+        if _keep_facts not in self.callbacks["on_export_start"]:
+            self.add_callback("on_export_start", _keep_facts)
         return super().export(**kwargs)
+
+
+def _keep_facts(exporter: Any) -> None:
+    """So that `wgmg inspect` resamples and checks an export as it does the checkpoint."""
+    exporter.metadata[MARKER] = json.dumps(read_variant(exporter.model.yaml).learned)
 
 
 def _names_data(data: object) -> bool:

@@ -12,7 +12,7 @@ from ultralytics.models.yolo.segment import SegmentationPredictor
 from ultralytics.utils import ops
 
 from wgmg_yolo.core.overlap import overlaps, survivors
-from wgmg_yolo.decode.detections import PROTOTYPE_STRIDE, draw_masks, pick
+from wgmg_yolo.decode.detections import draw_masks, pick
 from wgmg_yolo.decode.masks import Grid
 from wgmg_yolo.tiling.reconstruct import SAME_OBJECT
 from wgmg_yolo.yolo.head import split_outputs
@@ -29,25 +29,23 @@ class WGMGPredictor(SegmentationPredictor):
     def postprocess(self, preds: Any, img: Tensor, orig_imgs: Any) -> list[Results]:
         if not isinstance(orig_imgs, list):
             orig_imgs = ops.convert_torch2numpy_batch(orig_imgs)[..., ::-1]
-        outputs = (x.float().cpu().numpy() for x in split_outputs(preds))
         shape = img.shape[2], img.shape[3]
-        return [self._result(shape, *one) for one in zip(orig_imgs, self.batch[0], *outputs, strict=True)]
+        return [self._result(shape, *one) for one in zip(orig_imgs, self.batch[0], *split_outputs(preds), strict=True)]
 
     def _result(
-        self, seen: tuple[int, int], photo: np.ndarray, path: str, output: np.ndarray, protos: np.ndarray, count: float
+        self, seen: tuple[int, int], photo: np.ndarray, path: str, output: np.ndarray, protos: np.ndarray, count: Any
     ) -> Results:
         found = pick(output, len(self.model.names), self.args.conf, self.args.iou)
         if self.args.classes is not None:
             found = found.taken(np.isin(found.classes, self.args.classes))
-        stride = PROTOTYPE_STRIDE
-        frame, grid = seen, Grid(0, 0, stride, stride)
+        frame, grid = seen, Grid(0, 0, 1, 1)
         if self.args.retina_masks:
             frame = photo.shape[:2]
             gain = min(np.divide(seen, frame))
             inner = np.round(np.multiply(frame, gain))
             (top, left), (step_y, step_x) = (seen - inner) // 2, frame / inner
-            grid = Grid(-left * step_x, -top * step_y, stride * step_x, stride * step_y)
-        objects, drawn = draw_masks(found, protos, grid, (0, 0, frame[1], frame[0]), frame)
+            grid = Grid(-left * step_x, -top * step_y, step_x, step_y)
+        objects, drawn = draw_masks(found, protos, seen[0], grid, (0, 0, frame[1], frame[0]), frame)
         pairs = overlaps(objects, least=SAME_OBJECT)
         kept = np.unique(survivors(objects.scores, pairs.first, pairs.second))[: self.args.max_det]
         found = found.taken(drawn).taken(kept)
@@ -56,5 +54,5 @@ class WGMGPredictor(SegmentationPredictor):
         rows = torch.column_stack([boxes, torch.tensor(found.scores), torch.tensor(found.classes)])
         frames = torch.from_numpy(objects[kept].full_frames()).to(self.device) if len(kept) else None
         result = Results(photo, path, self.model.names, boxes=rows.to(self.device), masks=frames)
-        result.head_count = float(count)
+        result.head_count = None if count is None else float(count)
         return result

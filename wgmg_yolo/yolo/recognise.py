@@ -12,12 +12,13 @@ from wgmg_yolo.core.files import config_folder
 HEAD = "CountSegment"
 MARKER = "wgmg"
 """The top-level key that marks a model YAML as ours."""
+PACKAGED = re.compile(r"wgmg-(?:(?P<backbone>[\w.]+)-)?[nsml]\.yaml")
 
 
 def packaged_yaml(name: object) -> str | None:
     """The file behind `wgmg-n.yaml` and its siblings, unless the user has a file of that name."""
-    if isinstance(name, str | Path) and re.fullmatch(r"wgmg-[nsml]\.yaml", Path(name).name) and not Path(name).exists():
-        return str(config_folder() / "models" / "wgmg.yaml")
+    if isinstance(name, str | Path) and (parts := PACKAGED.fullmatch(Path(name).name)) and not Path(name).exists():
+        return str(config_folder() / "models" / ("wgmg-timm.yaml" if parts["backbone"] else "wgmg.yaml"))
     return None
 
 

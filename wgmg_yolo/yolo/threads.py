@@ -8,4 +8,6 @@ _DEFAULT_THREADS = min(8, len(os.sched_getaffinity(0)) if hasattr(os, "sched_get
 
 
 def use_all_cores() -> None:
-    torch.set_num_threads(max(torch.get_num_threads(), _DEFAULT_THREADS))
+    """Under `torchrun`, this process's share of them."""
+    share = max(1, _DEFAULT_THREADS // int(os.environ.get("LOCAL_WORLD_SIZE", "1")))
+    torch.set_num_threads(max(torch.get_num_threads(), share))

@@ -14,20 +14,19 @@ from ultralytics.utils.metrics import SegmentMetrics
 
 from wgmg_yolo.core.instances import Instances
 from wgmg_yolo.core.overlap import overlaps
-from wgmg_yolo.decode.detections import CONFIDENCE, PROTOTYPE_STRIDE, draw_masks, pick
+from wgmg_yolo.decode.detections import CONFIDENCE, draw_masks, pick
 from wgmg_yolo.decode.masks import Grid
 from wgmg_yolo.yolo.dataset import WGMGDataset
 from wgmg_yolo.yolo.head import split_outputs
 from wgmg_yolo.yolo.threads import use_all_cores
 
-_GRID = Grid(0, 0, PROTOTYPE_STRIDE, PROTOTYPE_STRIDE)
 _PLOTTED = 50  # objects a picture, as in the stock plots
 
 
 class _Found(NamedTuple):
     objects: Instances
     number: int  # of those sure enough to be counted
-    head_count: float
+    head_count: float  # NaN where the model counts by masks alone
 
 
 class CountMetrics(SegmentMetrics):
@@ -38,7 +37,7 @@ class CountMetrics(SegmentMetrics):
     @property
     def results_dict(self) -> dict[str, float]:
         errors = {"metrics/count_mae": self.count_mae, "metrics/count_head_mae": self.count_head_mae}
-        return super().results_dict | errors
+        return super().results_dict | {name: error for name, error in errors.items() if not np.isnan(error)}
 
 
 class WGMGValidator(SegmentationValidator):
@@ -46,7 +45,8 @@ class WGMGValidator(SegmentationValidator):
         super().__init__(*args, **kwargs)
         self.metrics = CountMetrics()
         self._found: list[_Found] = []
-        self._count_errors: list[tuple[float, float]] = []
+        self._count_errors: list[tuple[float, float, int]] = []  # by masks, by head, and the true count
+        self.count_scatter: float | None = None  # the head's root-mean-square error, over the mean count
 
     def build_dataset(self, img_path: str, mode: str = "val", batch: int = 1) -> WGMGDataset:
         return WGMGDataset.build(self.args, img_path, self.data, mode, batch, self.stride)
@@ -69,16 +69,16 @@ class WGMGValidator(SegmentationValidator):
         limit = self.args.max_det if self._capped else DEFAULT_CFG.max_det + 2 * self._most_true
         results = []
         self._found = []  # Kept apart from the results, every value of which stock code takes for a tensor.
-        for output, prototypes, count in zip(*(x.float().cpu().numpy() for x in split_outputs(preds)), strict=True):
+        for output, prototypes, count in zip(*split_outputs(preds), strict=True):
             found = pick(output, self.nc, self.args.conf, self.args.iou)
             number = int((found.scores > CONFIDENCE).sum())
             found = found.taken(slice(limit))
-            masks, drawn = draw_masks(found, prototypes, _GRID, (0, 0, width, height), self._frame)
+            masks, drawn = draw_masks(found, prototypes, height, Grid(0, 0, 1, 1), (0, 0, width, height), self._frame)
             found = found.taken(drawn)
             arrays = {"bboxes": found.boxes, "conf": found.scores, "cls": found.classes}
             tensors = {key: torch.tensor(array, device=self.device).float() for key, array in arrays.items()}
             results.append(tensors)
-            self._found.append(_Found(masks, number, float(count)))
+            self._found.append(_Found(masks, number, np.nan if count is None else float(count)))
         return results
 
     def _prepare_batch(self, si: int, batch: dict[str, Any]) -> dict[str, Any]:
@@ -93,7 +93,7 @@ class WGMGValidator(SegmentationValidator):
     def _process_batch(self, preds: dict[str, Any], batch: dict[str, Any]) -> dict[str, np.ndarray]:
         true = len(batch["cls"])
         found = batch["found"]
-        self._count_errors.append((abs(found.number - true), abs(found.head_count - true)))
+        self._count_errors.append((abs(found.number - true), abs(found.head_count - true), true))
         pairs = overlaps(batch["objects"], found.objects, least=0.49)
         ious = np.zeros((true, len(preds["cls"])), np.float32)
         ious[batch["objects"].classes[pairs.first], pairs.second] = pairs.iou
@@ -120,13 +120,16 @@ class WGMGValidator(SegmentationValidator):
             self._count_errors = [errors for rank in gathered for errors in rank]
 
     def get_stats(self) -> dict[str, Any]:
-        self.metrics.count_mae, self.metrics.count_head_mae = np.mean(self._count_errors, axis=0).tolist()
+        self.metrics.count_mae, self.metrics.count_head_mae, usual = np.mean(self._count_errors, axis=0).tolist()
+        scatter = float(np.sqrt(np.square(self._count_errors)[:, 1].mean())) / max(usual, 1)
+        self.count_scatter = round(scatter, 4) if np.isfinite(scatter) else None
         return super().get_stats()
 
     def print_results(self) -> None:
         super().print_results()
         if not self.training:
-            LOGGER.info(f"Count MAE: {self.metrics.count_mae:.2f} by masks, {self.metrics.count_head_mae:.2f} by head")
+            by_head = f", {self.metrics.count_head_mae:.2f} by head" * (self.count_scatter is not None)
+            LOGGER.info(f"Count MAE: {self.metrics.count_mae:.2f} by masks{by_head}")
 
 
 def _with_frames(pred: dict[str, Any], found: _Found, most: int | None = None) -> dict[str, Tensor]:
