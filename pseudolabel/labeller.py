@@ -9,6 +9,7 @@ import numpy as np
 
 from pseudolabel.appearance import DESCRIBER, Describer
 from pseudolabel.backend import SIDE, Sam
+from pseudolabel.close_up import is_alone, lone_fruit
 from pseudolabel.cropping import Cropping, explain, foreground_ratio, sharpen
 from pseudolabel.examples import Examples, Point
 from pseudolabel.kinds import Kind, Verdict
@@ -31,15 +32,23 @@ _GOOD_ENOUGH = 28.0
 
 
 class Labeller:
-    """Finds the objects with no training. `object_size` (px) overrides the survey."""
+    """Finds the objects with no training. `object_size` (px) overrides the survey.
+
+    With `close_ups`, a photo may also show one large fruit. That is not the default, because a dish looks like one.
+    """
 
     names = ("object",)
 
     def __init__(
-        self, sam: Sam, describe: Describer, object_size: float | None = None, cropping: Cropping | None = None
+        self,
+        sam: Sam,
+        describe: Describer,
+        object_size: float | None = None,
+        cropping: Cropping | None = None,
+        close_ups: bool = False,
     ) -> None:
         self._sam, self._describe, self._object_size = sam, describe, object_size
-        self._cropping = cropping or Cropping()
+        self._cropping, self._close_ups = cropping or Cropping(), close_ups
         self._examples: Examples | None = None
         self._example_identity: list[Any] = []
 
@@ -57,6 +66,7 @@ class Labeller:
             "describer": DESCRIBER,
             "object_size": self._object_size,
             "examples": self._example_identity,
+            "close_ups": self._close_ups,
             "cropping": vars(self._cropping),
         }
 
@@ -67,6 +77,8 @@ class Labeller:
             diameter, length = self._object_size, 1.5 * self._object_size
         else:
             sample, doubts = self._survey(whole, image)
+            if self._close_ups and len(fruit := lone_fruit(whole)) and is_alone(fruit, sample):
+                return Segmentation.of(fruit, object_size=round(fruit.typical_size, 2))
             if not len(sample):
                 return Segmentation.of(sample, doubts)
             diameter, length = sample.typical_size, float(np.median(measure_shapes(sample).length))

@@ -13,9 +13,12 @@ if TYPE_CHECKING:
     from wgmg_yolo.workflows.ablate import ablate
     from wgmg_yolo.workflows.audit import audit
     from wgmg_yolo.workflows.calibrate import calibrate, calibrate_count
+    from wgmg_yolo.workflows.comparisons import compare_defects, compare_graders
     from wgmg_yolo.workflows.datasets import convert, crops, describe
+    from wgmg_yolo.workflows.defects import predict_defects, train_defects
     from wgmg_yolo.workflows.demo import demo
     from wgmg_yolo.workflows.evaluate import evaluate
+    from wgmg_yolo.workflows.grader import predict_grades, train_grader
     from wgmg_yolo.workflows.inspect import inspect, regrade
     from wgmg_yolo.workflows.label import label
     from wgmg_yolo.workflows.learn import learn
@@ -30,6 +33,8 @@ __all__ = [
     "audit",
     "calibrate",
     "calibrate_count",
+    "compare_defects",
+    "compare_graders",
     "convert",
     "crops",
     "demo",
@@ -40,7 +45,11 @@ __all__ = [
     "label",
     "learn",
     "load_segmenter",
+    "predict_defects",
+    "predict_grades",
     "regrade",
+    "train_defects",
+    "train_grader",
     "write_marker_sheet",
 ]
 
@@ -53,6 +62,12 @@ _HOMES = {
     "crops": "workflows.datasets",
     "describe": "workflows.datasets",
     "evaluate": "workflows.evaluate",
+    "train_grader": "workflows.grader",
+    "predict_grades": "workflows.grader",
+    "train_defects": "workflows.defects",
+    "predict_defects": "workflows.defects",
+    "compare_graders": "workflows.comparisons",
+    "compare_defects": "workflows.comparisons",
     "calibrate": "workflows.calibrate",
     "calibrate_count": "workflows.calibrate",
     "regrade": "workflows.inspect",

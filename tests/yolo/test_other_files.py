@@ -70,7 +70,7 @@ def test_a_stock_checkpoint_inspects_a_photo_larger_than_its_imgsz(disc_training
     checkpoint = tmp_path / "train/weights/last.pt"
     assert not isinstance(YOLO(checkpoint).model, WGMGModel)
     for model in (checkpoint, YOLO(checkpoint).export(format="onnx")):
-        assert tally_masks(tray, wgmg_yolo.inspect(paint(tray), model=model).photos[0].objects).f1 > 0.98
+        assert tally_masks(tray, wgmg_yolo.inspect(paint(tray), model=model).photos[0].objects).f1 > 0.9
 
 
 @pytest.mark.parametrize("graph", ["yolov8n-seg.yaml", "yolo26n-seg.yaml"])

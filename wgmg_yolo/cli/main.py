@@ -6,12 +6,14 @@ from typing import Annotated
 import typer
 
 import wgmg_yolo
-from wgmg_yolo.cli import evidence, learning
+from wgmg_yolo.cli import evidence, graders, learning
 from wgmg_yolo.cli.options import (
     CameraDistance,
     CoinMm,
+    Defects,
     Device,
     Examples,
+    Grader,
     Lots,
     MarkerMm,
     MmPerPx,
@@ -68,6 +70,8 @@ def inspect(
     model: Model = None,
     sam: Sam = None,
     profile: Profile = None,
+    grader: Grader = None,
+    defects: Defects = None,
     object_size: ObjectSize = None,
     example: Examples = None,
     mm_per_px: MmPerPx = None,
@@ -91,6 +95,8 @@ def inspect(
             object_height_mm=object_height_mm,
             lots=lots,
             samples=samples,
+            grader=grader,
+            defects=defects,
             model=model,
             sam=sam,
             object_size=object_size,
@@ -106,6 +112,8 @@ def inspect(
 def regrade(
     run: Annotated[Path, typer.Argument(metavar="RUN", help="A finished run folder.")],
     profile: Profile = None,
+    grader: Grader = None,
+    defects: Defects = None,
     mm_per_px: MmPerPx = None,
     marker_mm: MarkerMm = None,
     coin_mm: CoinMm = None,
@@ -126,6 +134,8 @@ def regrade(
             object_height_mm=object_height_mm,
             lots=lots,
             samples=samples,
+            grader=grader,
+            defects=defects,
             progress=progress,
         )
     finish(result, f"Report: {run / 'report.html'}")
@@ -181,3 +191,5 @@ def marker(out: Annotated[Path, typer.Option(metavar="FILE", help="The PDF to wr
 
 app.add_typer(learning.app)
 app.add_typer(evidence.app)
+app.add_typer(graders.grader, name="grader")
+app.add_typer(graders.defects, name="defects")

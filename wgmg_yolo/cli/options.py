@@ -19,7 +19,7 @@ Examples = Annotated[
 ]
 Device = Annotated[str, typer.Option(metavar="NAME", help="auto, cpu, cuda, cuda:N or mps.")]
 Profile = Annotated[
-    str | None, typer.Option(metavar="NAME_OR_FILE", help="goji, grape, grape-maturity, seeds, or a file.")
+    str | None, typer.Option(metavar="NAME_OR_FILE", help="apple, goji, grape, grape-maturity, seeds, or a file.")
 ]
 MmPerPx = Annotated[float | None, typer.Option(metavar="X", help="The scale, where the camera is fixed.")]
 MarkerMm = Annotated[float | None, typer.Option(metavar="MM", help="Scale from ArUco markers with this side.")]
@@ -37,6 +37,8 @@ Group = Annotated[
     str | None, typer.Option(metavar="HOW", help="Photos of one sample: folder, or a pattern like {sample}_*.")
 ]
 SampleSheet = Annotated[Path | None, typer.Option(metavar="SHEET", help="The same from CSV or xlsx: image, sample.")]
+Grader = Annotated[Path | None, typer.Option(metavar="FILE", help="A learned grader to run on each object.")]
+Defects = Annotated[Path | None, typer.Option(metavar="FILE", help="A defect model to run on each object.")]
 NewProfile = Annotated[Path, typer.Option(metavar="FILE", help="The profile to write.")]
 
 

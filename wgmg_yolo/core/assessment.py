@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +24,7 @@ class Assessment:
     bunches: list[dict[str, Value]] = field(default_factory=list)  # rows of bunches.csv
     shares: dict[str, tuple[int, int] | None] = field(default_factory=dict)  # so many out of so many, for lots
     doubts: list[str] = field(default_factory=list)
+    defects: list[dict[str, Any]] = field(default_factory=list)  # COCO annotations, one for each object that has any
 
     def applied_to(self, found: Segmentation) -> Segmentation:
         """The segmenter's result with these classes, and with markers and cards set aside."""

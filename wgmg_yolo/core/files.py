@@ -45,6 +45,12 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def keep_earlier(path: Path) -> None:
+    """Moves a model that is about to be replaced to `NAME-<hash>`, since it cannot be made again."""
+    if path.exists():
+        path.replace(path.with_stem(f"{path.stem}-{file_digest(path)[:8]}"))
+
+
 def value_digest(value: object) -> str:
     """A short, stable name for a JSON value."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]

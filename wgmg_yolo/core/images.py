@@ -14,7 +14,7 @@ import numpy as np
 import pillow_heif
 from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
-from wgmg_yolo.core.errors import PhotoError
+from wgmg_yolo.core.errors import PhotoError, UsageError
 from wgmg_yolo.core.files import atomic
 
 PHOTO_SUFFIXES = frozenset({".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".webp", ".bmp", ".heic", ".heif"})
@@ -35,9 +35,33 @@ def read_image(path: Path, at_least: int | None = None) -> np.ndarray:
         return _as_srgb(image)
 
 
+@contextmanager
+def _refusing(path: Path) -> Iterator[None]:
+    """For a dataset's photos and masks, without which the job cannot go on."""
+    try:
+        yield
+    except PhotoError as error:
+        raise UsageError(f"{path}: {error}") from error
+
+
+def read_or_refuse(path: Path, at_least: int | None = None) -> np.ndarray:
+    with _refusing(path):
+        return read_image(path, at_least)
+
+
+def read_values(path: Path) -> np.ndarray:
+    """A mask as upright (H, W, 3) uint8, with its values as they are stored. What is transparent is black."""
+    with _refusing(path), _opened(path) as image:
+        ImageOps.exif_transpose(image, in_place=True)
+        if image.mode.startswith("I"):  # 16 bits, of which a mask uses the lowest or all
+            return np.dstack([np.asarray(image).clip(0, 255).astype(np.uint8)] * 3)
+        colours = np.asarray(image.convert("RGBA"))
+        return colours[..., :3] * (colours[..., 3:] > 127)
+
+
 def read_shape(path: Path) -> tuple[tuple[int, int], int]:
     """The upright height and width, and the EXIF orientation, from the file's header."""
-    with _opened(path) as image:
+    with _refusing(path), _opened(path) as image:
         # The base method, because PNG's own decodes every pixel. A TIFF reports its upright size already.
         orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
         turned = orientation in {5, 6, 7, 8} and image.format != "TIFF"
@@ -98,6 +122,11 @@ def rescale(image: np.ndarray, scale: float) -> np.ndarray:
 def write_jpeg(path: Path, image: np.ndarray, quality: int = 95, comment: str = "") -> None:
     with atomic(path) as partial:
         Image.fromarray(image).save(partial, "JPEG", quality=quality, subsampling=0, comment=comment)
+
+
+def write_png(path: Path, values: np.ndarray) -> None:
+    with atomic(path) as partial:
+        Image.fromarray(values).save(partial, "PNG")
 
 
 def jpeg_address(image: np.ndarray) -> str:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wgmg_yolo.core.errors import PhotoError, UsageError
+from wgmg_yolo.core.errors import UsageError
 from wgmg_yolo.core.images import read_shape
 from wgmg_yolo.core.instances import Instances, Patch
 
@@ -86,6 +86,10 @@ class Dataset:
     def having(self, entries: list[Entry]) -> Dataset:
         return replace(self, entries=entries, notes=self.notes.copy())
 
+    @property
+    def photos(self) -> list[tuple[str, Path | None]]:
+        return [(entry.name, entry.photo) for entry in self.entries]
+
     def split(self, name: str | None) -> list[Entry]:
         return [entry for entry in self.entries if entry.split == name]
 
@@ -152,10 +156,7 @@ def _stored_orientation(name: str, photo: Path | None, frame: tuple[int, int]) -
     """The photo's EXIF orientation, if the labels were drawn on its pixels as they are stored."""
     if photo is None:
         return None
-    try:
-        upright, orientation = read_shape(photo)
-    except PhotoError as error:
-        raise UsageError(f"{photo}: {error}") from error
+    upright, orientation = read_shape(photo)
     if upright == frame:
         return None
     if upright == frame[::-1] and orientation > 4:

@@ -7,6 +7,7 @@ from collections.abc import Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import pairwise
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -14,8 +15,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from wgmg_yolo.core.errors import PhotoError, UsageError
-from wgmg_yolo.core.images import read_image
+from wgmg_yolo.core.images import read_or_refuse
 from wgmg_yolo.formats.labels import SPLITS, Dataset, Entry
 
 SHARES = (0.7, 0.2, 0.1)
@@ -23,33 +23,29 @@ _THUMBNAIL = 48  # px a side
 _ALIKE = 10  # grey levels by which no pixel of two thumbnails of one photo differs, after resizing or JPEG
 
 
-def same_samples(entries: Sequence[Entry], samples: Sequence[Hashable] | None = None) -> np.ndarray:
+def same_samples(photos: Sequence[Path | None], samples: Sequence[Hashable]) -> np.ndarray:
     """A group number for each photo. Photos of one sample share theirs, as do copies of one photo under any name."""
     members = defaultdict(list)
-    for index, sample in enumerate(samples or ()):
+    for index, sample in enumerate(samples):
         members[sample].append(index)
-    links = [pair for indices in members.values() for pair in pairwise(indices)] + _copies(entries)
+    links = [pair for indices in members.values() for pair in pairwise(indices)] + _copies(photos)
     first, second = np.array(links, int).reshape(-1, 2).T
-    return connected_components(coo_array((np.ones(len(first)), (first, second)), shape=(len(entries),) * 2))[1]
+    return connected_components(coo_array((np.ones(len(first)), (first, second)), shape=(len(photos),) * 2))[1]
 
 
-def _copies(entries: Sequence[Entry]) -> list[tuple[int, int]]:
-    present = [index for index, entry in enumerate(entries) if entry.photo]
+def _copies(photos: Sequence[Path | None]) -> list[tuple[int, int]]:
+    present = [index for index, photo in enumerate(photos) if photo]
     if len(present) < 2:
         return []
     with ThreadPoolExecutor(cv2.getNumberOfCPUs()) as pool:
-        thumbnails = np.array(list(pool.map(_thumbnail, [entries[index] for index in present])), np.int16)
+        thumbnails = np.array(list(pool.map(_thumbnail, filter(None, photos))), np.int16)
     coarse = thumbnails.reshape(len(present), 4, _THUMBNAIL // 4, 4, -1).mean((2, 4)).reshape(len(present), -1)
     near = KDTree(coarse).query_pairs(2, p=np.inf)
     return [(present[a], present[b]) for a, b in near if np.abs(thumbnails[a] - thumbnails[b]).max() <= _ALIKE]
 
 
-def _thumbnail(entry: Entry) -> np.ndarray:
-    assert entry.photo
-    try:
-        grey = cv2.cvtColor(read_image(entry.photo, at_least=8 * _THUMBNAIL), cv2.COLOR_RGB2GRAY)
-    except PhotoError as error:
-        raise UsageError(f"{entry.photo}: {error}") from error
+def _thumbnail(photo: Path) -> np.ndarray:
+    grey = cv2.cvtColor(read_or_refuse(photo, at_least=8 * _THUMBNAIL), cv2.COLOR_RGB2GRAY)
     return cv2.resize(grey, (_THUMBNAIL, _THUMBNAIL), interpolation=cv2.INTER_AREA)
 
 

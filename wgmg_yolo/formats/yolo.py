@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import yaml
 
-from wgmg_yolo.core.errors import PhotoError, UsageError
+from wgmg_yolo.core.errors import UsageError
 from wgmg_yolo.core.files import write_text
 from wgmg_yolo.core.images import read_shape, write_jpeg
 from wgmg_yolo.core.instances import Instances
@@ -106,10 +106,7 @@ def _photos(place: Path) -> Iterator[tuple[str, Path]]:
 def _add(dataset: Dataset, name: str, photo: Path, split: str | None, class_of: Sequence[int] | None) -> None:
     before, images, after = photo.as_posix().rpartition("/images/")
     labels = (Path(f"{before}/labels/{after}") if images else photo).with_suffix(".txt")
-    try:
-        frame = read_shape(photo)[0]
-    except PhotoError as error:
-        raise UsageError(f"{photo}: {error}") from error
+    frame = read_shape(photo)[0]
     dataset.add(name, photo, split, partial(_marks, dataset, labels, frame, class_of))
 
 

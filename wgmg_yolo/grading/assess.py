@@ -16,6 +16,7 @@ from wgmg_yolo.core.segmenter import Segmentation
 from wgmg_yolo.grading.colour_rule import classify, colour_features, is_familiar
 from wgmg_yolo.grading.grades import add_bunches, grade
 from wgmg_yolo.grading.lighting import Colours
+from wgmg_yolo.grading.objects import DefectFinder, LearnedGrader, add_object_grades
 from wgmg_yolo.grading.profile import Profile, class_column
 from wgmg_yolo.grading.samples import read_code
 from wgmg_yolo.grading.sizes import add_share, add_sizes, cells
@@ -32,10 +33,16 @@ UNCLASSIFIED = "unclassified"
 class Assessor:
     profile: Profile = field(default_factory=Profile)
     ruler: Ruler = field(default_factory=Ruler)
+    grader: LearnedGrader | None = None  # those that the profile names, opened
+    finder: DefectFinder | None = None
 
     @property
     def identity(self) -> dict[str, Any]:
-        return {"profile": self.profile.model_dump(mode="json"), "scale": asdict(self.ruler)}
+        digests = {
+            "grader_sha256": self.grader and self.grader.digest,
+            "defects_sha256": self.finder and self.finder.digest,
+        }
+        return {"profile": self.profile.model_dump(mode="json"), "scale": asdict(self.ruler), **digests}
 
     def names(self, segmenter_names: Sequence[str]) -> list[str]:
         """The colour rule's classes take the place of the segmenter's."""
@@ -66,6 +73,8 @@ class Assessor:
         others = found.set_aside[~_inside(found.set_aside, references)]
         result.photo["foreign_count"] = _foreign(others, objects) if found.details.get("sorts_things") else None
         self._add_colours(result, image, objects, card)
+        if self.profile.object_grades or self.grader or self.finder:
+            add_object_grades(result, image, objects, scale, self.profile.object_grades, self.grader, self.finder)
         bunches = []
         if self.profile.bunch:
             bunches = find_bunches(objects, self.profile.bunch.hole_px)

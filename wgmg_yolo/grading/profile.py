@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Self
 
@@ -26,6 +27,11 @@ _BUNCH_COLUMNS = (
     *(f"{size}_{unit}" for size in ("mean_gap", "bunch_length", "bunch_width") for unit in ("px", "mm")),
 )  # fmt: skip
 
+_OBJECT_COLUMNS = (
+    "diameter_mm", "diameter_px", "defect_share", "hue_spread", "lopsidedness", "area_px", "area_mm2", "aspect",
+    "circularity", "solidity", "lab_l", "lab_a", "lab_b",
+    *(f"{size}_{unit}" for size in ("length", "width") for unit in ("px", "mm")),
+)  # fmt: skip
 _TAKEN = {*SIZE_SHARES, "whole", "foreign", "berry"}  # each starts the name of another column
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -36,6 +42,11 @@ Level = Annotated[float, Field(ge=0, le=255)]
 def class_column(name: str) -> str:
     """How a model's class starts its columns' names: `Semi Mature` gives `semi_mature_share`."""
     return f"class_{plain(name)}" if plain(name) in _TAKEN else plain(name) or name
+
+
+def grade_column(name: str) -> str:
+    """The same for an object's grade: `A` gives `grade_a_share`, and `A+` gives `grade_a_plus_share`."""
+    return "grade_" + plain(re.sub(r"-$", " minus", name.replace("+", " plus ")))
 
 
 class _Section(BaseModel):
@@ -106,16 +117,21 @@ class Profile(_Section):
     format_version: int = FORMAT_VERSION
     name: str = "default"
     colour_card: bool = True  # whether to look for one
+    close_ups: bool = False  # whether one fruit may fill a photo
     size: Size = Size()
     classes: list[str] = []  # that the model must have, for rules on their counts and shares
     colour: Colour | None = None
     bunch: BunchRules | None = None
     grades: list[Grade] = []  # The first whose conditions all hold is given.
+    object_grades: list[Grade] = []  # The same for each object.
+    grader: str | None = None  # a file, relative to the profile's own
+    defects: str | None = None  # likewise
     limits: dict[str, Share] = {}  # the most of each share that a lot may have
 
     def unknown_column(self) -> tuple[tuple[str | int, ...], list[str]] | None:
         """Where a rule names a column that this profile does not give, and the columns that it could name."""
         kinds = [*SIZE_SHARES, *(self.colour.classes if self.colour else map(class_column, self.classes))]
+        kinds += [grade_column(grade.name) for grade in self.object_grades]
         shares = [f"{kind}_share" for kind in kinds]
         columns = [
             *_PHOTO_COLUMNS,
@@ -129,8 +145,22 @@ class Profile(_Section):
             for column in grade.when
             if column not in columns
         ]
+        wrong += [
+            (("object_grades", number, "when", column), list(_OBJECT_COLUMNS))
+            for number, grade in enumerate(self.object_grades)
+            for column in grade.when
+            if column not in _OBJECT_COLUMNS and not re.fullmatch(r"defect_\w+_share", column)
+        ]
         wrong += [(("limits", column), shares) for column in self.limits if column not in shares]
+        # A grader's own grades are known only once it is opened.
+        wrong = [one for one in wrong if self.object_grades or not str(one[0][-1]).startswith("grade_")]
         return wrong[0] if wrong else None
+
+    def with_models(self, folder: Path, **files: str | os.PathLike[str] | None) -> Profile:
+        """With these as its `grader` or `defects`, where they are given, as whole paths from `folder`."""
+        return self.model_copy(
+            update={key: str((folder / Path(file).expanduser()).absolute()) for key, file in files.items() if file}
+        )
 
     def save(self, path: Path) -> None:
         with atomic(path) as partial:
@@ -165,7 +195,7 @@ def load_profile(source: ProfileSource) -> Profile:
         raise UsageError("\n".join(faults).replace("Extra inputs are not permitted", "unknown key")) from None
     if unknown := profile.unknown_column():
         raise UsageError(f"{_place(path, tree, unknown[0])}: unknown column; use one of {', '.join(unknown[1])}")
-    return profile
+    return profile.with_models(path.parent, grader=profile.grader, defects=profile.defects)
 
 
 def _children(node: yaml.Node) -> list[tuple[str, yaml.Node, yaml.Node]]:

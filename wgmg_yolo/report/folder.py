@@ -74,6 +74,11 @@ def replacing_folder(path: str | os.PathLike[str], job: str, inputs: Iterable[Pa
             shutil.rmtree(draft)
 
 
+def report_folder(model: Path) -> Path:
+    """Where the plots of a model's training go."""
+    return model.with_name(f"{model.name}-report")
+
+
 def _stamps(folder: Path) -> list[str]:
     """Each file's digest and name. Ultralytics' caches are nobody's work."""
     files = (path for path in folder.rglob("*") if path.is_file() and path.suffix != ".cache")

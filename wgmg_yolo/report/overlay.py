@@ -2,31 +2,35 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Sequence
 
 import cv2
 import numpy as np
 
+from wgmg_yolo.core.assessment import Assessment
 from wgmg_yolo.core.images import resample, rescale
 from wgmg_yolo.core.instances import Box, Instances
 from wgmg_yolo.core.segmenter import Segmentation
+from wgmg_yolo.formats.coco import from_annotations
 from wgmg_yolo.measure.bunch import Bunch
 
 _LONGEST_SIDE = 4096
 _DRAWN_SIZE = 64  # px: larger objects need no more pixels to be judged
 _COLOURS = [(0, 229, 255), (255, 234, 0), (118, 255, 3), (255, 255, 255), (68, 138, 255), (29, 233, 182)]
 _SET_ASIDE, _UNEXPLAINED = (255, 145, 0), (255, 0, 255)
+DEFECT = (255, 0, 255)
 _SUBPIXEL_BITS = 4
 
 
 def draw_overlay(
-    image: np.ndarray, result: Segmentation, names: Sequence[str] = (), bunches: Sequence[Bunch] = ()
+    image: np.ndarray, result: Segmentation, assessment: Assessment | None = None, bunches: Sequence[Bunch] = ()
 ) -> np.ndarray:
     """Objects are outlined, things set aside crossed out, unexplained regions boxed and holes filled.
 
     Objects outside the first class also get a dot, so that colour alone does not tell them apart. A caption says so.
     """
-    objects = result.objects
+    objects, names = result.objects, assessment.names if assessment else ()
     size = objects.typical_size or np.inf
     longest = max(image.shape[:2])
     scale = min(1.0, _LONGEST_SIDE / longest, max(_DRAWN_SIZE / size, 1600 / longest))
@@ -47,11 +51,34 @@ def draw_overlay(
         cv2.fillPoly(canvas, [(ring * scale).astype(np.int32)], _UNEXPLAINED)
         x, y = (ring.mean(0) * scale - (8, -8)).astype(int).tolist()
         cv2.putText(canvas, str(berries), (x, y), cv2.FONT_HERSHEY_SIMPLEX, 0.8, (255, 255, 255), 2)
+    if assessment:
+        _outline(canvas, from_annotations(assessment.defects, objects.frame), scale, DEFECT, thickness)
+        _write_grades(canvas, objects, assessment, scale)
     tallies = {f"{name} (dotted)": int((objects.classes == index).sum()) for index, name in enumerate(names) if index}
     tallies |= {"set aside (crossed)": len(result.set_aside), "unexplained (boxed)": len(result.unexplained)}
     tallies["missing (holes filled)"] = sum(bunch.missing for bunch in bunches)
     caption = ", ".join([f"{len(objects)} counted", *(f"{count} {what}" for what, count in tallies.items() if count)])
-    return np.vstack([canvas, _caption(caption, canvas.shape[1], max(22, canvas.shape[1] // 50))])
+    return captioned(canvas, caption)
+
+
+def _write_grades(canvas: np.ndarray, objects: Instances, assessment: Assessment, scale: float) -> None:
+    """Each object's grade at its top, and where there is room, the reason at its foot."""
+    verdicts = (assessment.objects.get(name, ()) for name in ("grade", "grade_reason"))
+    for (x0, y0, x1, y1), grade, reason in zip((objects.boxes * scale).astype(int).tolist(), *verdicts, strict=False):
+        width = x1 - x0
+        lines = [(str(grade or "?"), y0 + width // 4, max(0.35, width / 160))]
+        if width >= 120:
+            wrapped = textwrap.wrap(str(reason).replace("_", " "), width // 8)[:3]
+            lines += [(line, y1 - 16 * (len(wrapped) - row), 0.45) for row, line in enumerate(wrapped)]
+        for text, y, size in lines:
+            (across, up), down = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, size, 1)
+            x = (x0 + x1 - across) // 2
+            canvas[max(y - up - 1, 0) : y + down, max(x - 2, 0) : x + across + 2] //= 3
+            cv2.putText(canvas, text, (x, y), cv2.FONT_HERSHEY_SIMPLEX, size, (255, 255, 255), 1, cv2.LINE_AA)
+
+
+def captioned(canvas: np.ndarray, text: str) -> np.ndarray:
+    return np.vstack([canvas, _caption(text, canvas.shape[1], max(22, canvas.shape[1] // 50))])
 
 
 def draw_mistakes(
@@ -80,7 +107,7 @@ def draw_mistakes(
         caption
         or f"{len(missed)} missed (square), {len(false)} false (cross), {len(misclassed)} in the wrong class (triangle)"
     )
-    return np.vstack([canvas, _caption(caption, canvas.shape[1], max(22, canvas.shape[1] // 50))])
+    return captioned(canvas, caption)
 
 
 def framed_region(image: np.ndarray, box: Box, number: int, side: int = 900) -> np.ndarray:

@@ -23,11 +23,19 @@ _MOST_OVERLAYS, _OVERLAY_SIDE = 12, 1100
 _MOST_CLOSE_UPS, _CLOSE_UPS_A_PHOTO = 96, 24
 _DOUBTFUL_SCORE = 0.6
 _BINS = 30
-_SHOWN_COLUMNS = ("lot", "grade", "compactness_type", "missing_berries", "length_median_mm", "width_median_mm")
+_SHOWN_COLUMNS = (
+    "lot",
+    "grade",
+    "grade_note",
+    "compactness_type",
+    "missing_berries",
+    "length_median_mm",
+    "width_median_mm",
+)
 
 
 def close_ups(image: np.ndarray, found: Segmentation, assessment: Assessment) -> list[dict[str, Any]]:
-    """Pictures of some of a photo's rejected and doubtful objects, spread evenly over them."""
+    """Pictures of some of a photo's graded, rejected and doubtful objects, spread evenly over them."""
     objects = found.objects
     flags = np.array(assessment.objects["flag"], str)
     reasons = np.select(
@@ -35,6 +43,9 @@ def close_ups(image: np.ndarray, found: Segmentation, assessment: Assessment) ->
         [np.array(assessment.names)[objects.classes], flags, "doubtful"],
         "",
     )
+    if "grade" in assessment.objects:
+        verdicts = zip(assessment.objects["grade"], assessment.objects["grade_reason"], strict=True)
+        reasons = np.array([f"{grade or 'no grade'}: {reason}".replace("_", " ") for grade, reason in verdicts], str)
     marked = np.flatnonzero(reasons != "")
     return [
         {"id": index + 1, "reason": str(reasons[index]), "picture": jpeg_address(close_up(image, objects[[index]], 96))}

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import time
 from collections.abc import Callable, Sequence
-from functools import partial
 from pathlib import Path
 from statistics import mean, median
 from typing import TYPE_CHECKING, Any
@@ -24,7 +23,7 @@ from wgmg_yolo.report.tables import write_rows
 from wgmg_yolo.runtime.files import open_network
 from wgmg_yolo.runtime.model import AP_FLOOR, TrainedModel
 from wgmg_yolo.workflows.datasets import PathLike, open_dataset
-from wgmg_yolo.workflows.photos import Progress, no_progress
+from wgmg_yolo.workflows.photos import Progress, no_progress, staged
 from wgmg_yolo.workflows.results import model_results
 from wgmg_yolo.workflows.scoring import Scorer
 from wgmg_yolo.workflows.training_set import TrainingSet, divide
@@ -95,7 +94,7 @@ def ablate(
                 place, name = folder / plain_file_name(row) / f"seed-{seed}", f"{row}, seed {seed}"
                 settings = {"seed": seed} | ({} if augment else NO_AUGMENTATION)
                 lesson = Lesson(graph, sets[augment], len(dataset.names) > 1, device, changes, settings)
-                minutes = _train_once(lesson, sets[augment], epochs, place, partial(progress, f"Training {name}"))
+                minutes = _train_once(lesson, sets[augment], epochs, place, staged(progress, f"Training {name}"))
                 metrics = _score(TrainedModel(place / "model.pt", device), dataset) | {"train_minutes": minutes}
                 write_json(place / "metrics.json", metrics, indent=2)
                 outcomes[row].append(metrics)
@@ -108,7 +107,7 @@ def ablate(
 
 
 def _train_once(
-    lesson: Lesson, pictures: TrainingSet, epochs: int, place: Path, report: Callable[[float, str], None]
+    lesson: Lesson, pictures: TrainingSet, epochs: int, place: Path, report: Callable[[float], None]
 ) -> float:
     """Writes `place/model.pt`, unless it is there from the same graph and pictures. Returns the minutes taken."""
     from wgmg_yolo.yolo.checkpoint import save_model
@@ -121,7 +120,7 @@ def _train_once(
     )
     if not note.exists() or json.loads(note.read_bytes())["stamp"] != stamp:
         started = time.monotonic()
-        trained, _ = lesson.train(place / "training", lambda done: report(done, ""), epochs=epochs)
+        trained, _ = lesson.train(place / "training", report, epochs=epochs)
         save_model(trained, place / "model.pt", pictures.facts)
         write_json(note, {"stamp": stamp, "minutes": (time.monotonic() - started) / 60})
     return json.loads(note.read_bytes())["minutes"]

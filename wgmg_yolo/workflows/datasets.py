@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
 
-from wgmg_yolo.core.errors import PhotoError, UsageError
+from wgmg_yolo.core.errors import UsageError
 from wgmg_yolo.core.files import plain_file_name
-from wgmg_yolo.core.images import write_jpeg
-from wgmg_yolo.core.sources import Photo
+from wgmg_yolo.core.images import read_or_refuse, write_jpeg
 from wgmg_yolo.formats.coco import to_annotations, write_coco
 from wgmg_yolo.formats.labels import Dataset
 from wgmg_yolo.formats.reader import read_dataset
@@ -34,21 +34,26 @@ def open_dataset(source: PathLike, truth: Dataset | None = None) -> Dataset:
     return dataset
 
 
-def sample_groups(dataset: Dataset, group: str | None, samples: PathLike | None) -> np.ndarray:
-    """A number for each photo, shared by those of one physical sample and by copies of one photo."""
-    if not (group or samples):
-        return same_samples(dataset.entries)
+def sample_names(names: Sequence[str], group: str | None, samples: PathLike | None) -> dict[str, str]:
+    """Each photo's physical sample, by its folder, a pattern for its name, or a sheet."""
     if group and group != "folder" and "{sample}" not in group:
         raise UsageError(f"the group is `folder` or a pattern with {{sample}}, like {{sample}}_*, not {group!r}")
-    names = list(dict.fromkeys(entry.name for entry in dataset.entries))
+    names = list(dict.fromkeys(names))
     placings = dict(zip(names, Grouping(group, samples).place([(name, None) for name in names])[0], strict=True))
     if strays := [name for name, placing in placings.items() if placing.lot is None]:
-        raise UsageError(
-            f"{strays[0]} has no sample: it " + (f"is not in {samples}" if samples else f"does not fit {group}")
-        )
-    by_folder = group == "folder" and not samples
-    keys = {name: (one.lot, None if by_folder else one.sample.casefold()) for name, one in placings.items()}
-    return same_samples(dataset.entries, [keys[entry.name] for entry in dataset.entries])
+        cause = f"is not in {samples}" if samples else f"does not fit {group}"
+        raise UsageError(f"{strays[0]} has no sample: it {cause}")
+    if group == "folder" and not samples:
+        return {name: str(one.lot) for name, one in placings.items()}
+    return {name: one.sample if one.lot == "all" else f"{one.lot}/{one.sample}" for name, one in placings.items()}
+
+
+def sample_groups(photos: Sequence[tuple[str, Path | None]], group: str | None, samples: PathLike | None) -> np.ndarray:
+    """A number for each (name, file), shared by the photos of one physical sample and by copies of one photo."""
+    sample_of = sample_names([name for name, _ in photos], group, samples) if group or samples else None
+    return same_samples(
+        [file for _, file in photos], [sample_of[name].casefold() for name, _ in photos] if sample_of else ()
+    )
 
 
 def convert(
@@ -74,7 +79,7 @@ def convert(
     if to == "yolo":  # Its labels mean nothing without the photos' sizes.
         dataset.require_photos()
     dataset.notes.update("photos that were not found: labels only" for entry in dataset.entries if not entry.photo)
-    groups = sample_groups(dataset, group, samples)
+    groups = sample_groups(dataset.photos, group, samples)
     if split or group or samples or to == "yolo":
         dataset = with_splits(dataset, groups, seed=seed)
     with replacing_folder(out, "convert", _inputs(dataset)) as draft:
@@ -87,7 +92,7 @@ def describe(
 ) -> dict[str, Any]:
     """Write a dataset's counts, classes and object sizes as `out/summary.json`, which is returned, and a plot."""
     dataset = open_dataset(source)
-    shared = leaks(dataset.entries, sample_groups(dataset, group, samples))
+    shared = leaks(dataset.entries, sample_groups(dataset.photos, group, samples))
     with replacing_folder(out, "describe", _inputs(dataset)) as draft:
         return write_summary(draft, dataset, shared)
 
@@ -106,10 +111,7 @@ def crops(source: PathLike, out: PathLike, *, split: str | None = None, margin: 
     with replacing_folder(out, "crops", _inputs(dataset)) as draft:
         for entry in dataset.entries:
             objects = entry.load().objects
-            try:
-                image = Photo(entry.name, Path(str(entry.photo))).read()
-            except PhotoError as error:
-                raise UsageError(f"{entry.photo}: {error}") from error
+            image = read_or_refuse(Path(str(entry.photo)))
             for index, patch in enumerate(objects):
                 reach = round(margin * max(patch.mask.shape)) * np.array([-1, -1, 1, 1])
                 x0, y0, x1, y1 = (patch.box + reach).clip(0, entry.frame[::-1] * 2).tolist()

@@ -11,10 +11,13 @@ from typing import Any
 import numpy as np
 
 from pseudolabel import Point
+from wgmg_yolo.appearance.grader import Grader
 from wgmg_yolo.core.errors import PhotoError, UsageError
 from wgmg_yolo.core.files import write_json
 from wgmg_yolo.core.segmenter import Segmentation
 from wgmg_yolo.core.sources import Photo, Sources, find_photos
+from wgmg_yolo.defects.model import DefectModel
+from wgmg_yolo.engine.network import choose_device
 from wgmg_yolo.grading.assess import Assessor
 from wgmg_yolo.grading.lots import View, judge_lots, own
 from wgmg_yolo.grading.profile import Profile, ProfileSource, load_profile
@@ -38,6 +41,8 @@ def inspect(
     model: Model = None,
     sam: str | os.PathLike[str] | None = None,
     profile: ProfileSource = None,
+    grader: PathLike | None = None,
+    defects: PathLike | None = None,
     object_size: float | None = None,
     examples: Sequence[Point] = (),
     lots: str | None = None,
@@ -53,21 +58,22 @@ def inspect(
         model: a trained model's file or a loaded segmenter. With none, SAM finds the objects.
         sam: which SAM: a name on the Hugging Face hub, a folder, or one of Meta's `.pth` files.
         profile: a shipped profile's name, such as `goji`, or a profile file.
+        grader, defects: files of `train_grader` and `train_defects` to run on each object, in place of the profile's.
         object_size: a typical object's diameter in pixels, in place of the automatic estimate.
         examples: x, y points on wanted objects in the first photo, for SAM in cluttered scenes.
         lots: `folder`, `qr`, or a file-name pattern such as `{lot}_{sample}_*`.
         samples: a CSV or xlsx sheet with `image` or `sample`, and `lot` and `mass_g` if known.
         scale: `mm_per_px`, `marker_mm` or `coin_mm`; and `camera_distance_mm` with `object_height_mm`.
     """
-    assessor = Assessor(load_profile(profile), Ruler(**scale))
+    assessor = open_assessor(profile, Ruler(**scale), grader, defects, device)
     grouping = Grouping(lots, samples)
     photos, ignored = find_photos(sources)
     grouping.place([(photo.name, None) for photo in photos])  # A fault in the sheet shows now, not after the run.
     if out is None:
-        segmenter = segmenter_for(photos[0], model, object_size, examples, device, sam)
+        segmenter = segmenter_for(photos[0], model, object_size, examples, device, sam, assessor.profile.close_ups)
         return _run(Job(segmenter, assessor, None), photos, ignored, grouping, progress)
     with output_folder(out, "inspect") as folder:
-        segmenter = segmenter_for(photos[0], model, object_size, examples, device, sam)
+        segmenter = segmenter_for(photos[0], model, object_size, examples, device, sam, assessor.profile.close_ups)
         return _run(Job(segmenter, assessor, folder), photos, ignored, grouping, progress)
 
 
@@ -75,6 +81,8 @@ def regrade(
     run: PathLike,
     *,
     profile: ProfileSource = None,
+    grader: PathLike | None = None,
+    defects: PathLike | None = None,
     lots: str | None = None,
     samples: PathLike | None = None,
     progress: Progress = no_progress,
@@ -82,7 +90,7 @@ def regrade(
 ) -> Run:
     """Measure and grade a finished run again from its saved masks. What is not given stays as it was.
 
-    No network is loaded. The photos are read again, for their colours and markers.
+    No object is found again. The photos are read again, for their colours and markers.
     """
     before = read_run(run)
     paths = before["photos"]
@@ -95,12 +103,31 @@ def regrade(
     kept = before["scale"]
     if given.keys() & {"mm_per_px", "marker_mm", "coin_mm"}:
         kept = {name: kept[name] for name in ("camera_distance_mm", "object_height_mm")}
-    assessor = Assessor(load_profile(profile or Profile(**before["profile"])), Ruler(**kept | given))
+    assessor = open_assessor(profile or Profile(**before["profile"]), Ruler(**kept | given), grader, defects, "auto")
     grouping = Grouping(lots or before["lots"], samples or before["samples"])
     photos = [Photo(name, Path(path or name)) for name, path in paths.items()]
     with output_folder(run, "inspect") as folder:
         job = Job(_SavedMasks(before["segmenter_names"], before["segmenter"]), assessor, folder)
         return _run(job, photos, before["ignored_files"], grouping, progress)
+
+
+def open_assessor(
+    source: ProfileSource,
+    ruler: Ruler,
+    grader: PathLike | None = None,
+    defects: PathLike | None = None,
+    device: str = "auto",
+) -> Assessor:
+    """With the learned models that the profile or the caller names."""
+    profile = load_profile(source).with_models(Path(), grader=grader, defects=defects)
+    learned = Grader(Path(profile.grader), choose_device(device)) if profile.grader else None
+    finder = DefectModel.load(Path(profile.defects), choose_device(device)) if profile.defects else None
+    ruled = [grade.name for grade in profile.object_grades]
+    if learned and ruled and not set(learned.names) <= set(ruled):
+        raise UsageError(
+            f"the grader's grades ({', '.join(learned.names)}) must be among the profile's ({', '.join(ruled)})"
+        )
+    return Assessor(profile, ruler, learned, finder)
 
 
 def read_run(folder: PathLike) -> dict[str, Any]:

@@ -40,7 +40,7 @@ def label(
     photos, ignored = find_photos(sources)
     with output_folder(out, "label") as folder:
         check_unedited(folder)
-        segmenter = segmenter_for(photos[0], model, object_size, examples, device, sam)
+        segmenter = segmenter_for(photos[0], model, object_size, examples, device, sam, assessor.profile.close_ups)
         job = Job(segmenter, assessor, folder, "previews")
         run = Run(list(job.results(photos, progress)), ignored, folder)
         labelled = write_evidence(folder, photos, run, job)

@@ -16,7 +16,7 @@ from pseudolabel.dataset import check_unedited
 from pseudolabel.sampling import varied_first
 from pseudolabel.tiles import Region, split_regions
 from wgmg_yolo.core.errors import UsageError, WgmgError
-from wgmg_yolo.core.files import file_digest, write_json
+from wgmg_yolo.core.files import keep_earlier, write_json
 from wgmg_yolo.core.instances import Instances
 from wgmg_yolo.core.sources import Photo, Sources, find_photos, listed
 from wgmg_yolo.engine.network import choose_device
@@ -33,7 +33,7 @@ from wgmg_yolo.report.tables import write_csv
 from wgmg_yolo.runtime.model import AP_FLOOR, TrainedModel
 from wgmg_yolo.workflows.datasets import PathLike
 from wgmg_yolo.workflows.label import write_evidence
-from wgmg_yolo.workflows.photos import Job, Progress, Run, no_progress
+from wgmg_yolo.workflows.photos import Job, Progress, Run, no_progress, staged
 from wgmg_yolo.workflows.segmenters import Model, segmenter_for
 from wgmg_yolo.workflows.training_set import TrainingSet, divide
 
@@ -115,7 +115,9 @@ def learn(
             names, notes = given.names, dict(+divided.dataset.notes)
             write_csv(folder / "splits.csv", ("image", "split"), ((e.name, e.split) for e in divided.dataset.entries))
         else:
-            segmenter = segmenter_for(photos[0], labeller, object_size, examples, device, sam)
+            segmenter = segmenter_for(
+                photos[0], labeller, object_size, examples, device, sam, assessor.profile.close_ups
+            )
             job, names = Job(segmenter, assessor, folder / "dataset", "previews"), assessor.names(segmenter.names)
             ordered = varied_first(photos, until=time.monotonic() + 0.05 * seconds)
             run = Run(_label_until(started + _LABELLING_SHARE * seconds, ordered, job, progress), ignored, job.folder)
@@ -139,10 +141,9 @@ def learn(
         # Field photos are too varied to learn from scratch on a small set, so they get a pretrained backbone.
         graph = str(graph or (f"wgmg-timm-{scale}.yaml" if frame_side else f"wgmg-{scale}.yaml"))
         lesson = Lesson(graph, pictures, len(names) > 1, device)
-        trained, steps = lesson.train(folder / "training", lambda done: progress("Training", done, ""), deadline)
+        trained, steps = lesson.train(folder / "training", staged(progress, "Training"), deadline)
         model = folder / "model.pt"
-        if model.exists():
-            model.replace(folder / f"model-{file_digest(model)[:8]}.pt")
+        keep_earlier(model)
         save_model(trained, model, pictures.facts | {"veto": 1 if run and len(names) == 2 else None})
 
         agreement, mask_ap50 = _compare(TrainedModel(model, device), compared)

@@ -32,6 +32,11 @@ def no_progress(stage: str, done: float, news: str) -> None:
     """The default: report nothing."""
 
 
+def staged(progress: Progress, stage: str) -> Callable[[float], None]:
+    """For a step that only knows its own share."""
+    return lambda done: progress(stage, done, "")
+
+
 @dataclass(frozen=True)
 class Run:
     photos: list[PhotoResult]
@@ -111,7 +116,7 @@ class Job:
             if bunches:
                 write_jpeg(self.folder / "gaps" / picture, draw_gaps(image, bunches), 85, stamp)
             write_jpeg(
-                self.folder / self.pictures / picture, draw_overlay(image, final, assessment.names, bunches), 85, stamp
+                self.folder / self.pictures / picture, draw_overlay(image, final, assessment, bunches), 85, stamp
             )
         return PhotoResult.of(photo.name, record, path)
 

@@ -8,8 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from wgmg_yolo.core.errors import PhotoError, UsageError
-from wgmg_yolo.core.images import read_image
+from wgmg_yolo.core.images import read_or_refuse
 from wgmg_yolo.core.instances import Instances
 from wgmg_yolo.formats.answers import SHEET_SUFFIXES, read_answers
 from wgmg_yolo.formats.labels import Dataset, Entry, Marks
@@ -61,8 +60,5 @@ def model_results(model: TrainedModel, photos: Sequence[Path], floor: float) -> 
 
 
 def _predict(model: TrainedModel, photo: Path, floor: float) -> Marks:
-    try:
-        found, unsure = model.segment_with_unsure(read_image(photo), floor)
-    except PhotoError as error:
-        raise UsageError(f"{photo}: {error}") from error
+    found, unsure = model.segment_with_unsure(read_or_refuse(photo), floor)
     return Marks.of(Instances.concatenate([found.objects, unsure]))

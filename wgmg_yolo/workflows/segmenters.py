@@ -22,11 +22,13 @@ def load_segmenter(
     *,
     sam: str | os.PathLike[str] | None = None,
     object_size: float | None = None,
+    close_ups: bool = False,
     device: str = "auto",
 ) -> Labeller | TrainedModel:
     """SAM, or the trained model in that file. Pass the result as `model=` to load once for many calls.
 
-    `sam` is a name on the Hugging Face hub, a folder, or one of Meta's `.pth` files.
+    `sam` is a name on the Hugging Face hub, a folder, or one of Meta's `.pth` files. With `close_ups`, as the
+    `apple` profile sets it, SAM allows that one fruit fills a photo.
     """
     if model is not None and sam is not None:
         raise UsageError("a trained model takes SAM's place, so give either --model or --sam")
@@ -35,7 +37,7 @@ def load_segmenter(
     device = choose_device(device)
     if model is not None:
         return TrainedModel(Path(model).expanduser(), device, object_size)
-    return Labeller(WindowedSam(str(sam or DEFAULT_SAM), device), Describer(device), object_size)
+    return Labeller(WindowedSam(str(sam or DEFAULT_SAM), device), Describer(device), object_size, close_ups=close_ups)
 
 
 def segmenter_for(
@@ -45,6 +47,7 @@ def segmenter_for(
     examples: Sequence[Point],
     device: str,
     sam: str | os.PathLike[str] | None = None,
+    close_ups: bool = False,
 ) -> Segmenter:
     """The segmenter that a job's arguments ask for. `examples` are points in the `first` photo."""
     if model is not None and examples:
@@ -53,7 +56,7 @@ def segmenter_for(
         if object_size is not None or sam is not None:
             raise UsageError("give the object size and SAM to load_segmenter, since this segmenter is already loaded")
         return model
-    segmenter = load_segmenter(model, sam=sam, object_size=object_size, device=device)
+    segmenter = load_segmenter(model, sam=sam, object_size=object_size, close_ups=close_ups, device=device)
     if examples and isinstance(segmenter, Labeller):
         try:
             segmenter.show_examples(first.read(), examples)

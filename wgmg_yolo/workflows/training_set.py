@@ -14,7 +14,8 @@ import numpy as np
 from pseudolabel.dataset import LabelledPhoto
 from pseudolabel.frames import write_frames
 from pseudolabel.tiles import TILE, Region, split_regions, write_tiles
-from wgmg_yolo.core.errors import PhotoError, UsageError
+from wgmg_yolo.core.errors import UsageError
+from wgmg_yolo.core.images import read_or_refuse
 from wgmg_yolo.core.segmenter import Segmentation
 from wgmg_yolo.core.sources import Photo
 from wgmg_yolo.formats.labels import Dataset, Entry
@@ -68,7 +69,7 @@ def divide(dataset: Dataset, group: str | None, samples: PathLike | None, second
     if sum(len(entry.classes) for entry in dataset.entries) < 4:
         raise UsageError(f"{dataset.source} has fewer than 4 outlined objects to learn from")
     dataset = _affordable(dataset, seconds)
-    groups = sample_groups(dataset, group, samples)
+    groups = sample_groups(dataset.photos, group, samples)
     dataset = with_splits(dataset, groups)
     leaked = {entry for members in leaks(dataset.entries, groups) for entry in members if entry.split == "train"}
     if leaked:  # Held-out photos must stay unseen, so it is the training copies that go.
@@ -88,10 +89,7 @@ def divide(dataset: Dataset, group: str | None, samples: PathLike | None, second
 def _affordable(dataset: Dataset, seconds: float) -> Dataset:
     """A random sample of a dataset that is too large for the time. Each photo is read about twice."""
     started = time.monotonic()
-    try:
-        _labelled(dataset.entries[0]).read()
-    except PhotoError as error:
-        raise UsageError(f"{dataset.entries[0].photo}: {error}") from error
+    read_or_refuse(Path(str(dataset.entries[0].photo)))
     most = max(50, seconds / (2 * (time.monotonic() - started)))
     if len(dataset.entries) <= most:
         return dataset

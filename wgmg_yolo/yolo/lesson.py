@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any, Protocol
 from unittest.mock import patch
 
-import torch
 import yaml
 
 from wgmg_yolo.yolo import private  # Must precede Ultralytics.
@@ -26,17 +25,14 @@ from wgmg_yolo.core.errors import UsageError
 from wgmg_yolo.core.files import write_text
 from wgmg_yolo.nn.backbone import Backbone
 from wgmg_yolo.nn.muon import Muon
+from wgmg_yolo.nn.training import follow_schedule, make_optimiser
 from wgmg_yolo.yolo.hook import install
-from wgmg_yolo.yolo.model import WGMGModel, cpu_has_bf16
+from wgmg_yolo.yolo.model import WGMGModel
 from wgmg_yolo.yolo.recognise import MARKER
 from wgmg_yolo.yolo.threads import use_all_cores
 from wgmg_yolo.yolo.trainer import WGMGTrainer
 from wgmg_yolo.yolo.variant import apply_name
 
-_PEAK_RATE = 3e-3
-_MUON_PACE, _PRETRAINED_PACE = 5.0, 0.15  # times that rate
-_DECAY = 0.02
-_WARM_UP = 0.04  # of the training
 _SETTINGS: dict[str, Any] = {
     "warmup_epochs": 0,
     "patience": 0,
@@ -116,9 +112,7 @@ class Lesson:
                 started, steps = min(started, time.monotonic()), steps + 1
                 by_clock = (time.monotonic() - started) / max(deadline - started, 1e-3)
                 done = min(1.0, max(by_clock, steps / (epochs * len(trainer.train_loader))))
-                rate = _PEAK_RATE * min(1.0, 0.02 + done / _WARM_UP) * (0.51 + 0.49 * math.cos(math.pi * done))
-                for group in trainer.optimizer.param_groups:
-                    group["lr"] = rate * group.get("pace", 1)
+                follow_schedule(trainer.optimizer, done)
                 trainer.stop = trainer.args.save = done >= 1
                 report(done)
 
@@ -154,20 +148,8 @@ class _StockTrainer(SegmentationTrainer):
         self.best.unlink(missing_ok=True)
 
     def build_optimizer(self, model: Any, *_: Any, **__: Any) -> Muon:
-        first, on_cpu = model.model[0], self.device.type == "cpu"
-        learned = set(first.parameters()) if isinstance(first, Backbone) and first.name else set()
-        for layer in first.modules() if learned and on_cpu else ():
-            # A CPU has no fast kernel for these weights' gradient, which would take a quarter of each step.
-            if getattr(layer, "groups", 1) > 1 and layer.weight.shape[-1] > 3:
-                layer.weight.requires_grad = False
-        new = [weight for weight in model.parameters() if weight not in learned]
-        groups: list[dict[str, Any]] = [
-            {"params": list(filter(Muon.suits, new)), "muon": True, "pace": _MUON_PACE, "weight_decay": _DECAY},
-            {"params": [weight for weight in new if not Muon.suits(weight)]},
-            {"params": [weight for weight in model.parameters() if weight in learned], "pace": _PRETRAINED_PACE},
-        ]
-        halved = cpu_has_bf16() if on_cpu else self.device.type == "cuda" and torch.cuda.is_bf16_supported(False)
-        return Muon(groups, torch.bfloat16 if halved else torch.float32)
+        first = model.model[0]
+        return make_optimiser(model, first if isinstance(first, Backbone) and first.name else None)
 
 
 class _OurTrainer(_StockTrainer, WGMGTrainer):

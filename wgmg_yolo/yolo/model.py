@@ -15,6 +15,7 @@ from ultralytics.utils.torch_utils import initialize_weights
 from wgmg_yolo.core.errors import UsageError
 from wgmg_yolo.core.images import PADDING
 from wgmg_yolo.nn import attention, backbone, bfeam, count, edges, msfm, wavelet
+from wgmg_yolo.nn.training import has_bf16
 from wgmg_yolo.yolo import head
 from wgmg_yolo.yolo.criterion import WGMGLoss
 from wgmg_yolo.yolo.head import CountSegment
@@ -109,7 +110,7 @@ class WGMGModel(SegmentationModel):
     def loss(self, batch: dict[str, Any], preds: Any = None) -> Any:
         """Ultralytics trains in fp32 on a CPU. Where the CPU has bf16, the network runs in that, and faster."""
         images = batch["img"]
-        if preds is None and images.device.type == "cpu" and self.args.amp is True and cpu_has_bf16():
+        if preds is None and images.device.type == "cpu" and self.args.amp is True and has_bf16("cpu"):
             with torch.autocast("cpu", torch.bfloat16):
                 preds = self.forward(images.contiguous(memory_format=torch.channels_last))
         return super().loss(batch, preds)
@@ -133,10 +134,6 @@ class WGMGModel(SegmentationModel):
             source = copy(source)
             source._modules = {"model": nn.Sequential(*layers)}
         super().load(source, verbose)
-
-
-def cpu_has_bf16() -> bool:
-    return torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
 
 
 def _is_inserted(name: str) -> bool:
