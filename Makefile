@@ -34,3 +34,8 @@ bench: setup
 	$(BIN)/python -m benchmarks.tiled_speed
 	$(BIN)/python -m benchmarks.scaling
 	$(BIN)/python -m benchmarks.grading
+	$(BIN)/python -m benchmarks.sams
+	$(BIN)/python -m benchmarks.evaluation
+	for set in tomato-maturity vineyard-bunches; do $(BIN)/python -m benchmarks.labelled $$set || exit; done
+	for set in bunches sorghum; do $(BIN)/python -m benchmarks.network $$set || exit; done
+	for part in coffee apples fruit crates comparisons; do $(BIN)/python -m benchmarks.graders $$part || exit; done

@@ -14,6 +14,7 @@ from wgmg_yolo.appearance.svm import Choice, Features, Svm, affine, kernel, squa
 
 FOLDS = 5
 _PENALTY = 5.0
+_LEEWAY = 1.5  # on the squared distance within which training photos have a neighbour from another sample
 _MOST_COMPARED = 1500  # photos on which the choices are compared, since each costs their number squared
 
 Split = tuple[np.ndarray, np.ndarray]
@@ -67,7 +68,9 @@ def fit(features: Features, examples: Examples, splits: Sequence[Split] | None =
 
     by_node = [accuracy(Choice((node,), False)) for node in range(1, len(features) + 1)]
     # Neighbouring nodes score alike, so the smoothed curve shows the best region better than its highest point does.
-    peak = 1 + int(np.convolve(np.pad(by_node, 1, "edge"), (1, 2, 1), "valid").argmax())
+    # Where they tie, the middle of the network is the safest: early nodes follow noise, and late ones ImageNet's classes.
+    off_middle = np.abs(np.linspace(-1, 1, len(features)))
+    peak = 1 + int((np.convolve(np.pad(by_node, 1, "edge"), (1, 2, 1), "valid") - 1e-3 * off_middle).argmax())
     spans = {
         tuple(range(max(1, peak - back), min(len(features), peak + on) + 1)) for back, on in ((0, 0), (2, 2), (5, 1))
     }
@@ -92,7 +95,7 @@ def fit_svm(vectors: np.ndarray, examples: Examples, splits: Sequence[Split]) ->
     distances = squared_distances(standard, standard)
     coefficients = _coefficients(kernel(distances), examples.labels, examples.labels.max() + 1)
     distances[examples.groups[:, None] == examples.groups] = np.inf
-    familiar = 1.25 * np.quantile(distances[examples.original].min(1), [0.99])
+    familiar = _LEEWAY * np.quantile(distances[examples.original].min(1), [0.99])
     return Svm(centre, scale, standard.astype(np.float16), coefficients, calibration, familiar)
 
 
@@ -116,7 +119,8 @@ def _thinned(splits: Sequence[Split], labels: np.ndarray) -> list[Split]:
 
 def _standardised(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     centre, spread = vectors.mean(0), vectors.std(0)
-    scale = 1 / (spread + 0.1 * spread.mean() + 1e-9)  # A channel that hardly fires is not blown up.
+    # A channel that hardly varies is not blown up, nor is the rounding of bf16, which differs between back ends.
+    scale = 1 / (spread + 0.1 * spread.mean() + 0.01 * np.abs(centre) + 1e-9)
     scale /= np.linalg.norm(spread * scale) + 1e-9
     return (vectors - centre) * scale, centre, scale
 

@@ -13,7 +13,7 @@ import numpy as np
 from wgmg_yolo.appearance.pictures import squared
 from wgmg_yolo.appearance.svm import Choice, Svm
 from wgmg_yolo.core.files import file_digest
-from wgmg_yolo.core.instances import Instances
+from wgmg_yolo.core.instances import Instances, Patch
 from wgmg_yolo.engine.network import load_network
 from wgmg_yolo.formats.model_file import read_model_file
 from wgmg_yolo.measure.subject import portrait, square_around
@@ -47,11 +47,15 @@ class Grader:
         return chances, familiar
 
     def grade_objects(self, image: np.ndarray, objects: Instances) -> tuple[np.ndarray, np.ndarray, list[str]]:
-        """Each one's grade, its probability and any doubt. It is shown alone, framed as the training photos were."""
-        fill, side, background = (self.facts[name] for name in ("fill", "side", "background"))
-        chances, familiar = self.judge(
-            portrait(image, one, square_around(one, fill), side, background) for one in objects
-        )
+        """Each one's grade, its probability and any doubt. Each is framed as the training photos were."""
+        facts, everything = self.facts, Patch(0, 0, objects.union())
+
+        def shown(patch: Patch) -> np.ndarray:
+            box = square_around(patch, facts["fill"])
+            erased = ~patch.within(box) & (facts["mask_background"] | (facts["alone"] & everything.within(box)))
+            return portrait(image, box, facts["side"], erased, facts["background"])
+
+        chances, familiar = self.judge(map(shown, objects))
         return chances.argmax(1), chances.max(1), list(map(doubt, chances.max(1), familiar))
 
     def attention(self, picture: np.ndarray) -> np.ndarray:

@@ -8,6 +8,9 @@ import numpy as np
 from wgmg_yolo.core.images import PADDING, rescale
 from wgmg_yolo.measure.subject import border_pixels, subject_mask
 
+_LIKE_CORNERS = 30  # levels
+_CROP_FILL = 1 / 1.2  # as `wgmg crops` frames an object among its neighbours
+
 
 def squared(image: np.ndarray, side: int, mask_background: bool) -> np.ndarray:
     """The whole photo, undistorted, since shape may decide a grade. Its margins are filled with its corners' colour."""
@@ -43,9 +46,11 @@ def background_features(pictures: np.ndarray) -> np.ndarray:
 
 
 def framing(pictures: np.ndarray) -> dict[str, object]:
-    """How such photos show their subject: its share of the side, and the colour around it."""
+    """How such photos show their subject: its share of the side, the colour around it, and whether it lies alone."""
     some = pictures[:: 1 + len(pictures) // 100]
-    masks = [mask for mask in map(subject_mask, some) if mask is not None]
-    fills = [max(cv2.boundingRect(mask.view(np.uint8))[2:]) / len(mask) for mask in masks]
-    colour = np.median([border_pixels(picture) for picture in some], axis=(0, 1, 2))
-    return {"fill": round(float(np.median(fills or [0.8])), 3), "background": colour.round().tolist()}
+    corners = np.array([border_pixels(picture) for picture in some]).mean(2)
+    alone = bool(np.median(np.ptp(corners, axis=1).max(1)) < _LIKE_CORNERS)
+    masks = [mask for mask in map(subject_mask, some if alone else ()) if mask is not None]
+    fills = [max(cv2.boundingRect(mask.view(np.uint8))[2:]) / len(mask) for mask in masks] or [_CROP_FILL]
+    colour = np.median(corners, axis=(0, 1)).round().tolist()
+    return {"fill": round(float(np.median(fills)), 3), "background": colour, "alone": alone}

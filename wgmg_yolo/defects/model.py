@@ -53,7 +53,7 @@ class DefectModel:
             labels = self.predict(image)[0]
             return [labels[patch.window] * patch.mask for patch in objects]
         boxes, found = [square_around(patch, _FILL) for patch in objects], []
-        pictures = (portrait(image, patch, box, SIDE) for patch, box in zip(objects, boxes, strict=True))
+        pictures = (portrait(image, box, SIDE) for box in boxes)
         for patch, (x0, y0, x1, y1), chances in zip(objects, boxes, self._run(pictures), strict=True):
             height, width = patch.mask.shape
             found.append(

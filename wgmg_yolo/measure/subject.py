@@ -44,14 +44,12 @@ def square_around(patch: Patch, fill: float) -> Box:
     return x, y, x + side, y + side
 
 
-def portrait(
-    image: np.ndarray, patch: Patch, box: Box, side: int, background: Sequence[float] | None = None
-) -> np.ndarray:
-    """`box` of the photo at `side` px. With a `background` colour, all but the object is painted in it."""
+def portrait(image: np.ndarray, box: Box, side: int, erased: np.ndarray | None = None, colour: Sequence[float] = ()) -> np.ndarray:
+    """`box` of the photo at `side` px. `erased` marks the box's pixels that are painted in `colour` first."""
     x0, y0, x1, y1 = box
     inner = image[max(y0, 0) : y1, max(x0, 0) : x1]
     margins = max(-y0, 0), max(y1 - image.shape[0], 0), max(-x0, 0), max(x1 - image.shape[1], 0)
     pixels = cv2.copyMakeBorder(inner, *margins, cv2.BORDER_REPLICATE)
-    if background is not None:
-        pixels[~patch.within(box)] = background
+    if erased is not None:
+        pixels[erased] = colour
     return resample(pixels, side, side)

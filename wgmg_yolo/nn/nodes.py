@@ -50,5 +50,5 @@ class Nodes(nn.Module):
 
 
 def _pooled(x: Tensor) -> Tensor:
-    mean = x.mean((2, 3), keepdim=True)
-    return torch.stack([mean[:, :, 0, 0], (x - mean).abs().mean((2, 3))], 1).float()
+    mean = x.mean((2, 3), keepdim=True, dtype=torch.float32)
+    return torch.stack([mean[:, :, 0, 0], (x - mean.to(x.dtype)).abs().mean((2, 3), dtype=torch.float32)], 1)
