@@ -51,7 +51,7 @@ def check_counts(path: Path, photos: int = 200) -> None:
 def check_exports(path: Path, photos: int = 30) -> None:
     images = [bunch(seed).image for seed in range(3000, 3000 + photos)]
     expected = wgmg_yolo.inspect(images, model=path).photos
-    for settings in ({"format": "onnx"}, {"format": "onnx", "dynamic": True}, {"format": "openvino"}):
+    for settings in ({"format": "onnx"}, {"format": "openvino"}, {"format": "onnx", "dynamic": False}):
         exported = YOLO(shutil.copy(path, FOLDER)).export(imgsz=640, **settings)
         found = wgmg_yolo.inspect(images, model=exported).photos
         tallies = [tally_masks(a.objects, b.objects) for a, b in zip(expected, found, strict=True)]

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from wgmg_yolo.workflows.label import label
     from wgmg_yolo.workflows.learn import learn
     from wgmg_yolo.workflows.segmenters import load_segmenter
+    from wgmg_yolo.workflows.watch import watch
     from wgmg_yolo.yolo.hook import install
 
 __version__ = "0.1.0.dev0"
@@ -50,6 +51,7 @@ __all__ = [
     "regrade",
     "train_defects",
     "train_grader",
+    "watch",
     "write_marker_sheet",
 ]
 
@@ -72,6 +74,7 @@ _HOMES = {
     "calibrate_count": "workflows.calibrate",
     "regrade": "workflows.inspect",
     "write_marker_sheet": "report.marker_sheet",
+    "watch": "workflows.watch",
     "demo": "workflows.demo",
     "inspect": "workflows.inspect",
     "install": "yolo.hook",

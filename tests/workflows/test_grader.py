@@ -147,7 +147,9 @@ def test_the_telling_node_is_chosen_and_probabilities_are_calibrated():
     fitted = fit([node[:400] for node in features], Examples(labels[:400], np.arange(400), np.ones(400, bool)))
     assert 7 in fitted.choice.nodes
     chances, familiar = fitted.svm.judge(fitted.choice.vectors([node[400:] for node in features]))
-    assert chances.max(1).mean() == pytest.approx((chances.argmax(1) == labels[400:]).mean(), abs=0.05)  # calibrated on 400
+    assert chances.max(1).mean() == pytest.approx(
+        (chances.argmax(1) == labels[400:]).mean(), abs=0.05
+    )  # calibrated on 400
     assert familiar.mean() > 0.98
 
 

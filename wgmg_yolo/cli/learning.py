@@ -14,6 +14,7 @@ from wgmg_yolo.cli.options import (
     ObjectSize,
     Out,
     Profile,
+    Ray,
     Sam,
     SampleSheet,
     Sources,
@@ -33,6 +34,7 @@ def label(
     profile: Profile = None,
     object_size: ObjectSize = None,
     example: Examples = None,
+    ray: Ray = None,
     device: Device = "auto",
 ) -> None:
     """Make a YOLO-seg dataset from unlabelled photos."""
@@ -41,6 +43,7 @@ def label(
             sources,
             out,
             model=model,
+            ray=ray,
             sam=sam,
             object_size=object_size,
             examples=points(example),

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import wgmg_yolo
-from wgmg_yolo.cli import evidence, graders, learning
+from wgmg_yolo.cli import evidence, graders, learning, line
 from wgmg_yolo.cli.options import (
     CameraDistance,
     CoinMm,
@@ -23,6 +23,7 @@ from wgmg_yolo.cli.options import (
     ObjectSize,
     Out,
     Profile,
+    Ray,
     Sam,
     Samples,
     Sources,
@@ -81,6 +82,7 @@ def inspect(
     object_height_mm: ObjectHeight = None,
     lots: Lots = None,
     samples: Samples = None,
+    ray: Ray = None,
     device: Device = "auto",
 ) -> None:
     """Count, measure and grade the objects in photos."""
@@ -99,6 +101,7 @@ def inspect(
             defects=defects,
             model=model,
             sam=sam,
+            ray=ray,
             object_size=object_size,
             examples=points(example),
             profile=profile,
@@ -190,6 +193,7 @@ def marker(out: Annotated[Path, typer.Option(metavar="FILE", help="The PDF to wr
 
 
 app.add_typer(learning.app)
+app.add_typer(line.app)
 app.add_typer(evidence.app)
 app.add_typer(graders.grader, name="grader")
 app.add_typer(graders.defects, name="defects")

@@ -39,6 +39,7 @@ Group = Annotated[
 SampleSheet = Annotated[Path | None, typer.Option(metavar="SHEET", help="The same from CSV or xlsx: image, sample.")]
 Grader = Annotated[Path | None, typer.Option(metavar="FILE", help="A learned grader to run on each object.")]
 Defects = Annotated[Path | None, typer.Option(metavar="FILE", help="A defect model to run on each object.")]
+Ray = Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Ray cluster to spread the photos over.")]
 NewProfile = Annotated[Path, typer.Option(metavar="FILE", help="The profile to write.")]
 
 

@@ -129,11 +129,24 @@ def write_png(path: Path, values: np.ndarray) -> None:
         Image.fromarray(values).save(partial, "PNG")
 
 
+def jpeg_bytes(image: np.ndarray, quality: int) -> bytes:
+    buffer = io.BytesIO()
+    Image.fromarray(image).save(buffer, "JPEG", quality=quality)
+    return buffer.getvalue()
+
+
 def jpeg_address(image: np.ndarray) -> str:
     """A `data:` address, for a page that needs no other file."""
-    buffer = io.BytesIO()
-    Image.fromarray(image).save(buffer, "JPEG", quality=80)
-    return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()
+    return "data:image/jpeg;base64," + base64.b64encode(jpeg_bytes(image, 80)).decode()
+
+
+def photo_suffix(path: Path) -> str:
+    """The suffix that a file's content calls for. It is refused if it is no photo, or has too many pixels."""
+    with _opened(path) as image:
+        suffix = {"JPEG": ".jpg", "MPO": ".jpg"}.get(str(image.format), f".{str(image.format).lower()}")
+    if suffix not in PHOTO_SUFFIXES:
+        raise PhotoError(f"{suffix[1:].upper()} is not a format for photos")
+    return suffix
 
 
 def jpeg_comment(path: Path) -> str:

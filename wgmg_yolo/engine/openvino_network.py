@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import logging
 import os
+import threading
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -35,21 +36,28 @@ class OpenVinoNetwork:
                 _convert(build(), folder)
             settings = {"PERFORMANCE_HINT": "LATENCY", "CACHE_DIR": str(folder / "compiled")}
             self._compiled = ov.Core().compile_model(folder / "network.xml", "CPU", settings)
+        self._turn = threading.Lock()
         self.facts = json.loads((folder / "facts.json").read_bytes())
 
     def __call__(self, *inputs: np.ndarray) -> list[np.ndarray]:
-        return list(self._compiled(inputs, share_inputs=True).to_tuple())
+        with self._turn:  # Calls share one request, which takes one at a time.
+            return list(self._compiled(inputs, share_inputs=True).to_tuple())
 
 
 def open_export(path: Path) -> tuple[Callable[[np.ndarray], Sequence[np.ndarray]], list[int], dict[str, Any]]:
-    """An ONNX or OpenVINO file as a function, its input's shape with -1 where it may vary, and ONNX's metadata."""
+    """An ONNX or OpenVINO file as a function of uint8 pictures, its input's shape (-1 may vary), and its metadata."""
     core = ov.Core()
     model = core.read_model(path)
     shape = [side.get_length() if side.is_static else -1 for side in model.input(0).partial_shape]
     keys = model.get_rt_info("framework").astype(dict) if model.has_rt_info("framework") else {}
     notes = {key: model.get_rt_info(["framework", key]).astype(str) for key in keys} if path.suffix != ".xml" else {}
+    # In the graph, as for a checkpoint, so that both round alike.
+    steps = ov.preprocess.PrePostProcessor(model)
+    steps.input().tensor().set_element_type(ov.Type.u8).set_layout(ov.Layout("NHWC"))
+    steps.input().model().set_layout(ov.Layout("NCHW"))
+    steps.input().preprocess().convert_layout().convert_element_type(ov.Type.f32).scale(255.0)
     settings = {"PERFORMANCE_HINT": "LATENCY", "CACHE_DIR": str(cache_folder() / "networks" / "exports")}
-    compiled = core.compile_model(model, "CPU", settings)
+    compiled = core.compile_model(steps.build(), "CPU", settings)
     return lambda array: compiled(array, share_inputs=True).to_tuple(), shape, notes
 
 

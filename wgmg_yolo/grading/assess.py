@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -16,7 +16,7 @@ from wgmg_yolo.core.segmenter import Segmentation
 from wgmg_yolo.grading.colour_rule import classify, colour_features, is_familiar
 from wgmg_yolo.grading.grades import add_bunches, grade
 from wgmg_yolo.grading.lighting import Colours
-from wgmg_yolo.grading.objects import DefectFinder, LearnedGrader, add_object_grades
+from wgmg_yolo.grading.objects import DefectFinder, LearnedGrader, add_object_grades, grade_names
 from wgmg_yolo.grading.profile import Profile, class_column
 from wgmg_yolo.grading.samples import read_code
 from wgmg_yolo.grading.sizes import add_share, add_sizes, cells
@@ -54,10 +54,20 @@ class Assessor:
             )
         return list(self.profile.colour.classes if self.profile.colour else segmenter_names)
 
+    def labels(self, segmenter_names: Sequence[str]) -> list[str]:
+        """The classes and grades among which a person may choose for an object."""
+        classes = self.names(segmenter_names)
+        return [*(classes if len(classes) > 1 else ()), *grade_names(self.profile.object_grades, self.grader)]
+
     def assess(
-        self, image: np.ndarray, found: Segmentation, names: Sequence[str], read_codes: bool = False
+        self,
+        image: np.ndarray,
+        found: Segmentation,
+        names: Sequence[str],
+        read_codes: bool = False,
+        labels: Sequence[str | None] = (),
     ) -> tuple[Assessment, list[Bunch]]:
-        """`names` are the segmenter's classes."""
+        """`names` are the segmenter's classes. `labels` has the class or grade that a person gave each object, or None."""
         reading = self.ruler.read(image, found.objects)
         scale = reading if isinstance(reading, Scale) else None
         card = find_card(image) if self.profile.colour_card else None
@@ -65,6 +75,8 @@ class Assessor:
         references = [*code_outlines, *(scale.outlines if scale else ()), *([card.corners] if card else ())]
         uncounted = _inside(found.objects, references)
         objects = found.objects[~uncounted]
+        counted = np.flatnonzero(~uncounted).tolist() if labels else []
+        given = {place: label for place, index in enumerate(counted) if (label := labels[index])}
         result = Assessment(list(names), objects.classes.tolist(), np.flatnonzero(uncounted).tolist())
         result.doubts += [reading] if isinstance(reading, str) else []
         result.photo |= {"qr_code": code} if read_codes else {}
@@ -72,9 +84,11 @@ class Assessor:
         add_sizes(result, objects, scale, self.profile.size)
         others = found.set_aside[~_inside(found.set_aside, references)]
         result.photo["foreign_count"] = _foreign(others, objects) if found.details.get("sorts_things") else None
-        self._add_colours(result, image, objects, card)
+        self._add_colours(result, image, objects, card, given)
         if self.profile.object_grades or self.grader or self.finder:
-            add_object_grades(result, image, objects, scale, self.profile.object_grades, self.grader, self.finder)
+            add_object_grades(
+                result, image, objects, scale, self.profile.object_grades, self.grader, self.finder, given
+            )
         bunches = []
         if self.profile.bunch:
             bunches = find_bunches(objects, self.profile.bunch.hole_px)
@@ -83,7 +97,9 @@ class Assessor:
             result.photo["grade"] = grade(result.photo, self.profile.grades, result.doubts) if len(objects) else None
         return result, bunches
 
-    def _add_colours(self, result: Assessment, image: np.ndarray, objects: Instances, card: Card | None) -> None:
+    def _add_colours(
+        self, result: Assessment, image: np.ndarray, objects: Instances, card: Card | None, given: Mapping[int, str]
+    ) -> None:
         rule = self.profile.colour
         colours = Colours.measure(image, objects, card, with_background=bool(rule and rule.background))
         matched, doubts = colours.matched(rule) if rule else (colours.objects, [])
@@ -102,6 +118,8 @@ class Assessor:
             result.classes = classify(features, rule).tolist() if known else [len(rule.classes)] * len(objects)
         if rule:
             result.names = [*rule.classes, *[UNCLASSIFIED] * (not known)]
+        for index, label in given.items():
+            result.classes[index] = result.names.index(label) if label in result.names else result.classes[index]
         if len(result.names) > 1:
             for index, name in enumerate(rule.classes if rule else map(class_column, result.names)):
                 add_share(result, name, np.array(result.classes) == index if known else None)

@@ -40,6 +40,10 @@ class DefectFinder(Protocol):
         """For each object, the classes of its box's pixels, where 0 is sound."""
 
 
+def grade_names(rules: Sequence[Grade], grader: LearnedGrader | None) -> list[str]:
+    return [rule.name for rule in rules] or list(grader.names if grader else ())
+
+
 def add_object_grades(
     result: Assessment,
     image: np.ndarray,
@@ -48,7 +52,9 @@ def add_object_grades(
     rules: Sequence[Grade],
     grader: LearnedGrader | None,
     finder: DefectFinder | None,
+    given: Mapping[int, str],
 ) -> None:
+    """`given` has the labels that a person chose, by the object's index."""
     defects = finder.defects_on(image, objects) if finder else None
     result.objects["defect_share"] = [None] * len(objects)
     if finder and defects is not None:
@@ -62,7 +68,7 @@ def add_object_grades(
         result.objects["lopsidedness"] = cells(lopsidedness(body), 4)
         spreads = hue_spreads(image, objects, defects).round(1).tolist()
         result.objects["hue_spread"] = [None if np.isnan(spread) else spread for spread in spreads]
-    names = [rule.name for rule in rules] or list(grader.names if grader else ())
+    names = grade_names(rules, grader)
     rows = [dict(zip(result.objects, values, strict=True)) for values in zip(*result.objects.values(), strict=True)]
     verdicts = [_by_rules(row, rules, scale is not None) for row in rows]
     if grader:
@@ -73,8 +79,12 @@ def add_object_grades(
             ruled = verdicts[index][0]
             if not rules or (ruled and look in names and names.index(look) > names.index(ruled)):  # The worse stands.
                 verdicts[index] = look, f"looks {look} ({chance:.0%})" + f"; check: {doubt}" * bool(doubt)
-        if (doubtful := sum(map(bool, doubts))) > _MOST_DOUBTFUL * len(objects):
+        if (
+            doubtful := sum(bool(doubt) for index, doubt in enumerate(doubts) if index not in given)
+        ) > _MOST_DOUBTFUL * len(objects):
             result.doubts.append(f"the grader is unsure of {doubtful} objects, or has seen none like them")
+    for index, label in given.items():
+        verdicts[index] = (label, "set by a person") if label in names else verdicts[index]
     if names:
         _add_verdicts(result, verdicts, names)
     if not scale and any(column.endswith("_mm") for rule in rules for column in rule.when):

@@ -44,7 +44,9 @@ def square_around(patch: Patch, fill: float) -> Box:
     return x, y, x + side, y + side
 
 
-def portrait(image: np.ndarray, box: Box, side: int, erased: np.ndarray | None = None, colour: Sequence[float] = ()) -> np.ndarray:
+def portrait(
+    image: np.ndarray, box: Box, side: int, erased: np.ndarray | None = None, colour: Sequence[float] = ()
+) -> np.ndarray:
     """`box` of the photo at `side` px. `erased` marks the box's pixels that are painted in `colour` first."""
     x0, y0, x1, y1 = box
     inner = image[max(y0, 0) : y1, max(x0, 0) : x1]

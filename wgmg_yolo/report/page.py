@@ -21,7 +21,7 @@ from wgmg_yolo.report.records import PhotoResult
 
 _MOST_OVERLAYS, _OVERLAY_SIDE = 12, 1100
 _MOST_CLOSE_UPS, _CLOSE_UPS_A_PHOTO = 96, 24
-_DOUBTFUL_SCORE = 0.6
+DOUBTFUL_SCORE = 0.6
 _BINS = 30
 _SHOWN_COLUMNS = (
     "lot",
@@ -39,7 +39,7 @@ def close_ups(image: np.ndarray, found: Segmentation, assessment: Assessment) ->
     objects = found.objects
     flags = np.array(assessment.objects["flag"], str)
     reasons = np.select(
-        [objects.classes > 0, np.isin(flags, ("broken", "undersized", "clump")), objects.scores < _DOUBTFUL_SCORE],
+        [objects.classes > 0, np.isin(flags, ("broken", "undersized", "clump")), objects.scores < DOUBTFUL_SCORE],
         [np.array(assessment.names)[objects.classes], flags, "doubtful"],
         "",
     )
@@ -51,6 +51,11 @@ def close_ups(image: np.ndarray, found: Segmentation, assessment: Assessment) ->
         {"id": index + 1, "reason": str(reasons[index]), "picture": jpeg_address(close_up(image, objects[[index]], 96))}
         for index in marked[:: -(-len(marked) // _CLOSE_UPS_A_PHOTO) or 1].tolist()
     ]
+
+
+def shown_photos(photos: Sequence[PhotoResult]) -> list[PhotoResult]:
+    """Those whose overlays the page has room for, the doubtful first."""
+    return sorted((photo for photo in photos if photo.source), key=lambda photo: photo.status == "ok")[:_MOST_OVERLAYS]
 
 
 def write_page(
@@ -70,7 +75,6 @@ def write_page(
         pictures += [one | {"image": photo.image} for one in record["close_ups"][:room]]
 
     files = picture_names([photo.image for photo in photos])
-    shown = sorted(readable, key=lambda photo: photo.status == "ok")[:_MOST_OVERLAYS]
     titles = dict(zip(tallies, (f"Length, {unit}", f"Width, {unit}", "Lightness, L*"), strict=True))
     shares = list(dict.fromkeys(f"{name}_share" for photo in readable for name in photo.shares))
     settings = {key: description[key] for key in ("product_version", "segmenter", "scale", "lots", "profile")}
@@ -83,7 +87,7 @@ def write_page(
         shares=shares,
         grades=sorted(Counter(str(row["grade"]) for row in _graded(readable) if row.get("grade")).items()),
         columns=[name for name in _SHOWN_COLUMNS if any(p.columns.get(name) is not None for p in readable)],
-        overlays=[(photo, _thumbnail(folder / "overlays" / files[photo.image])) for photo in shown],
+        overlays=[(photo, _thumbnail(folder / "overlays" / files[photo.image])) for photo in shown_photos(photos)],
         histograms=[_histogram(titles[name], tally) for name, tally in tallies.items() if tally],
         close_ups=pictures,
         settings=yaml.safe_dump(settings, sort_keys=False, allow_unicode=True, default_flow_style=None, width=110),

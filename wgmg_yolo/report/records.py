@@ -86,6 +86,14 @@ class PhotoResult:
             path or record,
         )
 
+    @property
+    def news(self) -> str:
+        """One line for a person who is waiting."""
+        outcome = [f"{self.count} counted"] * (self.count is not None)
+        outcome += [f"{self.set_aside} set aside"] * bool(self.set_aside)
+        outcome += [f"{self.status}: {self.note}"] * bool(self.note)
+        return f"{self.image}: {', '.join(outcome)}"
+
     def record(self) -> Record:
         if self.source is None:
             raise UsageError(f"{self.image} has no result: {self.note}")

@@ -44,7 +44,9 @@ def write_objects_csv(folder: Path, photos: Sequence[PhotoResult]) -> None:
 
     def rows() -> Iterator[tuple[object, ...]]:
         for photo, record, counted in _counted(photos):
-            values = zip(*(record["assessment"]["objects"][trait] for trait in traits), strict=True)
+            values = zip(
+                *(record["assessment"]["objects"].get(trait, [None] * len(counted)) for trait in traits), strict=True
+            )
             for found, measured in zip(counted, values, strict=True):
                 yield photo.image, found["object_id"], photo.names[found["category_id"] - 1], found["score"], *measured
 

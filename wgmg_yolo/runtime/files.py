@@ -59,5 +59,5 @@ class _Export:
         self.facts["fixed"] = shape[2:] if min(shape[2:]) > 0 else None
 
     def __call__(self, *inputs: np.ndarray) -> list[np.ndarray]:
-        outputs = self._run(np.divide(inputs[0].transpose(0, 3, 1, 2), 255, dtype=np.float32, order="C"))
+        outputs = self._run(inputs[0])
         return sorted(outputs, key=lambda output: (3, 4, 1).index(output.ndim))

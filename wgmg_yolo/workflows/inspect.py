@@ -25,8 +25,9 @@ from wgmg_yolo.grading.samples import Grouping
 from wgmg_yolo.measure.scale import Ruler
 from wgmg_yolo.report.folder import output_folder
 from wgmg_yolo.report.page import write_page
-from wgmg_yolo.report.records import read_record
+from wgmg_yolo.report.records import PhotoResult, read_record
 from wgmg_yolo.report.tables import image_row, write_images_csv, write_instances_json, write_objects_csv, write_rows
+from wgmg_yolo.workflows.cluster import Cluster
 from wgmg_yolo.workflows.photos import Job, Progress, Run, no_progress, remove_other_pictures
 from wgmg_yolo.workflows.segmenters import Model, segmenter_for
 
@@ -47,6 +48,7 @@ def inspect(
     examples: Sequence[Point] = (),
     lots: str | None = None,
     samples: PathLike | None = None,
+    ray: str | None = None,
     device: str = "auto",
     progress: Progress = no_progress,
     **scale: float | None,
@@ -63,18 +65,22 @@ def inspect(
         examples: x, y points on wanted objects in the first photo, for SAM in cluttered scenes.
         lots: `folder`, `qr`, or a file-name pattern such as `{lot}_{sample}_*`.
         samples: a CSV or xlsx sheet with `image` or `sample`, and `lot` and `mass_g` if known.
+        ray: the address of a Ray cluster to spread the photos over.
         scale: `mm_per_px`, `marker_mm` or `coin_mm`; and `camera_distance_mm` with `object_height_mm`.
     """
     assessor = open_assessor(profile, Ruler(**scale), grader, defects, device)
     grouping = Grouping(lots, samples)
     photos, ignored = find_photos(sources)
     grouping.place([(photo.name, None) for photo in photos])  # A fault in the sheet shows now, not after the run.
+    cluster = Cluster(ray, model, sam, object_size, examples, device) if ray else None
     if out is None:
+        if cluster:
+            raise UsageError("a cluster's results are gathered in a folder, so `ray` needs `out`")
         segmenter = segmenter_for(photos[0], model, object_size, examples, device, sam, assessor.profile.close_ups)
         return _run(Job(segmenter, assessor, None), photos, ignored, grouping, progress)
     with output_folder(out, "inspect") as folder:
         segmenter = segmenter_for(photos[0], model, object_size, examples, device, sam, assessor.profile.close_ups)
-        return _run(Job(segmenter, assessor, folder), photos, ignored, grouping, progress)
+        return _run(Job(segmenter, assessor, folder, cluster=cluster), photos, ignored, grouping, progress)
 
 
 def regrade(
@@ -149,13 +155,18 @@ class _SavedMasks:
 
 
 def _run(job: Job, photos: Sequence[Photo], ignored: int, grouping: Grouping, progress: Progress) -> Run:
-    folder, limits = job.folder, job.assessor.profile.limits
+    folder = job.folder
     job.assessor.names(job.segmenter.names)  # Refuses a model without the profile's classes before anything is removed.
     if folder:  # An earlier run's tables must not pass for this one's if it stops. Its records stay.
         for name in _DERIVED:
             (folder / name).unlink(missing_ok=True)
     results = list(replace(job, read_codes=grouping.lots == "qr").results(photos, progress))
-    lots = []
+    return finish_run(job, photos, results, ignored, grouping)
+
+
+def finish_run(job: Job, photos: Sequence[Photo], results: list[PhotoResult], ignored: int, grouping: Grouping) -> Run:
+    """Judges the lots, and writes all that is derived from the records."""
+    folder, limits, lots = job.folder, job.assessor.profile.limits, []
     if limits or grouping.lots or grouping.sheet:
         placings, absent = grouping.place([(one.image, str(one.columns.get("qr_code") or "")) for one in results])
         views = [View(placing, False) for placing in absent]

@@ -16,6 +16,7 @@ from wgmg_yolo.grading.profile import ProfileSource, load_profile
 from wgmg_yolo.report.folder import output_folder
 from wgmg_yolo.report.review import write_review
 from wgmg_yolo.report.tables import write_images_csv, write_instances_json
+from wgmg_yolo.workflows.cluster import Cluster
 from wgmg_yolo.workflows.photos import Job, Progress, Run, no_progress, remove_other_pictures
 from wgmg_yolo.workflows.segmenters import Model, segmenter_for
 
@@ -29,6 +30,7 @@ def label(
     profile: ProfileSource = None,
     object_size: float | None = None,
     examples: Sequence[Point] = (),
+    ray: str | None = None,
     device: str = "auto",
     progress: Progress = no_progress,
 ) -> Run:
@@ -41,7 +43,8 @@ def label(
     with output_folder(out, "label") as folder:
         check_unedited(folder)
         segmenter = segmenter_for(photos[0], model, object_size, examples, device, sam, assessor.profile.close_ups)
-        job = Job(segmenter, assessor, folder, "previews")
+        cluster = Cluster(ray, model, sam, object_size, examples, device) if ray else None
+        job = Job(segmenter, assessor, folder, "previews", cluster=cluster)
         run = Run(list(job.results(photos, progress)), ignored, folder)
         labelled = write_evidence(folder, photos, run, job)
         if labelled:

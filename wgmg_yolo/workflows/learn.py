@@ -40,6 +40,7 @@ from wgmg_yolo.workflows.training_set import TrainingSet, divide
 _LABELLING_SHARE, _READING_SHARE = 0.35, 0.2  # of the time
 _TILES_PER_MINUTE, _MOST_TILES = 100, 4000
 _COMPARING = {False: (4, 3.0), True: (16, 0.5)}  # held-out photos, and seconds for each: in tiles, and as whole frames
+_BEST_VARIANT = {"attention": "none"}  # in the ablation, by a little; it is also faster
 _CLOSING_SECONDS = {"n": 12, "s": 22, "m": 42, "l": 52}  # on two cores: the last validation, saving and preparing
 
 
@@ -139,8 +140,9 @@ def learn(
                 "which leaves no time to train. The labels are kept: run it again, or allow more minutes"
             )
         # Field photos are too varied to learn from scratch on a small set, so they get a pretrained backbone.
+        changes = {} if graph or frame_side else _BEST_VARIANT
         graph = str(graph or (f"wgmg-timm-{scale}.yaml" if frame_side else f"wgmg-{scale}.yaml"))
-        lesson = Lesson(graph, pictures, len(names) > 1, device)
+        lesson = Lesson(graph, pictures, len(names) > 1, device, changes)
         trained, steps = lesson.train(folder / "training", staged(progress, "Training"), deadline)
         model = folder / "model.pt"
         keep_earlier(model)

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from wgmg_yolo import __version__
 from wgmg_yolo.core.assessment import Assessment, Value
-from wgmg_yolo.core.errors import PhotoError
+from wgmg_yolo.core.errors import PhotoError, UsageError
 from wgmg_yolo.core.files import value_digest, write_json
 from wgmg_yolo.core.images import jpeg_comment, write_jpeg
 from wgmg_yolo.core.segmenter import Segmentation, Segmenter
@@ -54,6 +55,11 @@ class Run:
         return [photo for photo in self.photos if photo.status == "error"]
 
 
+class Helpers(Protocol):
+    def ahead_of(self, job: Job, photos: Sequence[tuple[Photo, str]]) -> Iterator[tuple[Photo, str]]:
+        """Yields each photo and its picture's name, having put its record and pictures into the job's folder."""
+
+
 @dataclass(frozen=True)
 class Job:
     """Finding and assessing the objects of photos, each only once where there is a folder to keep the results in.
@@ -67,20 +73,50 @@ class Job:
     folder: Path | None
     pictures: str = "overlays"
     read_codes: bool = False
+    cluster: Helpers | None = None
 
     def results(self, photos: Sequence[Photo], progress: Progress) -> Iterator[PhotoResult]:
         picture_of = picture_names([photo.name for photo in photos])
+        named = [(photo, picture_of[photo.name]) for photo in photos]
         progress("Finding objects", 0, "")
-        for done, photo in enumerate(photos, 1):
-            try:
-                result = self._result(photo, picture_of[photo.name])
-            except PhotoError as error:
-                result = PhotoResult(photo.name, "error", str(error))
-            outcome = [f"{result.count} counted"] * (result.count is not None)
-            outcome += [f"{result.set_aside} set aside"] * bool(result.set_aside)
-            outcome += [f"{result.status}: {result.note}"] * bool(result.note)
-            progress("Finding objects", done / len(photos), f"{photo.name}: {', '.join(outcome)}")
+        for done, (photo, picture) in enumerate(self.cluster.ahead_of(self, named) if self.cluster else named, 1):
+            result = self.result(photo, picture)
+            progress("Finding objects", done / len(photos), result.news)
             yield result
+
+    def result(self, photo: Photo, picture: str = "") -> PhotoResult:
+        """`picture` is the name of its overlay in the folder."""
+        try:
+            return self._result(photo, picture)
+        except PhotoError as error:
+            return PhotoResult(photo.name, "error", str(error))
+
+    def has_masks(self, photo: Photo) -> bool:
+        return self._record_path(photo).exists()
+
+    def earlier_results(self) -> dict[str, PhotoResult]:
+        """Those of the folder's last run, whose photos may be gone by now. That run must have had these settings."""
+        assert self.folder
+        if not (self.folder / "run.json").exists():
+            return {}
+        before = read_record(self.folder / "run.json")
+        now = json.loads(json.dumps({"segmenter": self.segmenter.identity, **self.assessor.identity}))
+        if any(before.get(key) != value for key, value in now.items()):
+            raise UsageError(f"{self.folder} holds a run with another model, profile or scale; choose another folder")
+        paths = {name: self.folder / "records" / record for name, record in before["records"].items()}
+        return {name: PhotoResult.of(name, read_record(path), path) for name, path in paths.items()}
+
+    def rename_pictures(self, names: Mapping[str, str]) -> None:
+        """For when a new photo's name collides with an earlier one's."""
+        assert self.folder
+        for kind in (self.pictures, "gaps"):
+            for old, new in names.items():
+                if (self.folder / kind / old).exists():
+                    (self.folder / kind / old).replace(self.folder / kind / new)
+
+    def _record_path(self, photo: Photo) -> Path:
+        assert self.folder
+        return self.folder / "records" / f"{value_digest([photo.digest(), self.segmenter.identity])}.json"
 
     def description(self, run: Run, photos: Sequence[Photo]) -> dict[str, Any]:
         """What `run.json` holds."""
@@ -102,7 +138,7 @@ class Job:
             return PhotoResult.of(
                 photo.name, to_record(found) | {"assessment": vars(self._assess(image, found)[0])}, None
             )
-        path = self.folder / "records" / f"{value_digest([photo.digest(), self.segmenter.identity])}.json"
+        path = self._record_path(photo)
         stamp = _DRAWN_FROM + value_digest([path.stem, self.assessor.identity, self.read_codes, __version__])
         record = read_record(path) if path.exists() else {}
         if stamp != record.get("stamp") or stamp != jpeg_comment(self.folder / self.pictures / picture):

@@ -51,6 +51,9 @@ class WGMG(YOLO):
     def export(self, **kwargs: Any) -> Any:
         if kwargs.get("nms"):
             raise ValueError("nms=True would drop WGMG-Net's count and cap its objects; export without it")
+        # A fixed size would have every tile padded to it, which is slower and shifts the scores a little.
+        if str(kwargs.get("format")).lower() in {"onnx", "openvino"}:
+            kwargs.setdefault("dynamic", True)
         if _keep_facts not in self.callbacks["on_export_start"]:
             self.add_callback("on_export_start", _keep_facts)
         return super().export(**kwargs)

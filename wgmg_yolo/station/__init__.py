@@ -1,0 +1,1 @@
+"""The operator's web page and its HTTP interface, over the Python calls."""
