@@ -34,6 +34,7 @@ bench: setup
 	$(BIN)/python -m benchmarks.tiled_speed
 	$(BIN)/python -m benchmarks.scaling
 	$(BIN)/python -m benchmarks.grading
+	$(BIN)/python -m benchmarks.station
 	$(BIN)/python -m benchmarks.sams
 	$(BIN)/python -m benchmarks.evaluation
 	for set in tomato-maturity vineyard-bunches; do $(BIN)/python -m benchmarks.labelled $$set || exit; done

@@ -87,12 +87,9 @@ def fruit() -> None:
         mask = read_values(source / "masks" / f"{path.stem}.png")
         found = photo.traits["defect_share"][photo.objects.areas.argmax()] if photo.count else 0.0
         errors.append(100 * (found - (mask[..., 2] > 127).sum() / mask.any(2).sum()))
-    print(
-        f"{len(photos)} photos, after {len(seen)} repeats were left out; one fruit found in {sum(p.count == 1 for p in run.photos)}"
-    )
-    print(
-        f"Defect share out by {np.abs(errors).mean():.2f} points on average, {np.median(np.abs(errors)):.2f} at the median"
-    )
+    single, sizes = sum(photo.count == 1 for photo in run.photos), np.abs(errors)
+    print(f"{len(photos)} photos, after {len(seen)} repeats were left out; one fruit found in {single}")
+    print(f"Defect share out by {sizes.mean():.2f} points on average, {np.median(sizes):.2f} at the median")
     print(f"Bias {np.mean(errors):+.2f}; the worst are {np.sort(np.abs(errors))[-4:].round(1)}")
 
 
@@ -121,12 +118,9 @@ def crates() -> None:
         spoiled = np.array([scene.defects[patch.window][patch.mask].any() for patch in scene.truth[true]])
         sound += traits["defect_share"][~spoiled].tolist()
         sizes += (traits["diameter_mm"] - scene.diameters_mm[true]).tolist()
-    print(
-        f"{right} of {sum(len(scene.truth) for scene in scenes)} grades right; diameters out by {np.abs(sizes).mean():.2f} mm"
-    )
-    print(
-        f"Of {len(sound)} sound apples, {np.count_nonzero(sound)} have any defect pixel; the largest share is {max(sound):.2%}"
-    )
+    total = sum(len(scene.truth) for scene in scenes)
+    print(f"{right} of {total} grades right; diameters out by {np.abs(sizes).mean():.2f} mm")
+    print(f"{np.count_nonzero(sound)} of {len(sound)} sound apples have a defect share; the largest: {max(sound):.2%}")
 
 
 if __name__ == "__main__":

@@ -61,9 +61,8 @@ def clicks(served: Served, number: int, centres: np.ndarray, frame: np.ndarray) 
     point = torch.tensor([[[[512.0, 512.0]]]])
     ((theirs, _),) = race({"stock SAM": lambda: stock(pixel_values=pixels, input_points=point)}, rounds=3).values()
     later = median(outlining[1:])
-    print(
-        f"Outline: {outlining[0]:.2f} s at first, then {later:.3f} s, {later / theirs:.3f} of stock; stored and measured after {median(storing[1:]):.2f} s"
-    )
+    print(f"Outline: {outlining[0]:.2f} s at first, then {later:.3f} s, which is {later / theirs:.3f} of stock")
+    print(f"Stored and measured anew after {median(storing[1:]):.2f} s")
 
 
 def viewer(served: Served, number: int) -> None:
@@ -88,9 +87,8 @@ def load(served: Served) -> None:
     rows = served.client.get("/api/export/images.csv", params={"lot": "load"}).text.splitlines()[1:]
     done = [int(row.split(",")[0]) for row in rows if row.split(",")[2] in {"ok", "check"}]
     print(f"{len(set(accepted))} accepted, {len(done)} results, the same photos: {sorted(done) == sorted(accepted)}")
-    print(
-        f"MB after so many were accepted: {memory}; at the end {psutil.Process(served.process.pid).memory_info().rss / 2**20:.0f}"
-    )
+    last = psutil.Process(served.process.pid).memory_info().rss / 2**20
+    print(f"MB after so many were accepted: {memory}; at the end {last:.0f}")
 
 
 def main() -> None:

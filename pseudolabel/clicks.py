@@ -40,7 +40,9 @@ class Outliner:
         for index in np.argsort(-merit(found, np.pi / 4 * seen**2)):
             for patch in view.to_photo(found[np.array([index])]):
                 near = ((known.boxes[:, :2] < patch.box[2:]) & (known.boxes[:, 2:] > patch.box[:2])).all(1)
-                free = tidy(patch._replace(mask=patch.mask & ~Patch.union(known[near]).within(patch.box)))
+                free = tidy(
+                    patch._replace(mask=patch.mask & ~Patch.union(known[np.flatnonzero(near)]).within(patch.box))
+                )
                 # A mask that lies mostly on known objects is their group, not the missed one.
                 if free.within((x, y, x + 1, y + 1)).any() and free.mask.sum() > 0.5 * patch.mask.sum():
                     return free

@@ -68,7 +68,7 @@ def fit(features: Features, examples: Examples, splits: Sequence[Split] | None =
 
     by_node = [accuracy(Choice((node,), False)) for node in range(1, len(features) + 1)]
     # Neighbouring nodes score alike, so the smoothed curve shows the best region better than its highest point does.
-    # Where they tie, the middle of the network is the safest: early nodes follow noise, and late ones ImageNet's classes.
+    # Where they tie, the middle is the safest: early nodes follow noise, and late ones ImageNet's classes.
     off_middle = np.abs(np.linspace(-1, 1, len(features)))
     peak = 1 + int((np.convolve(np.pad(by_node, 1, "edge"), (1, 2, 1), "valid") - 1e-3 * off_middle).argmax())
     spans = {

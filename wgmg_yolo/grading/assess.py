@@ -67,7 +67,7 @@ class Assessor:
         read_codes: bool = False,
         labels: Sequence[str | None] = (),
     ) -> tuple[Assessment, list[Bunch]]:
-        """`names` are the segmenter's classes. `labels` has the class or grade that a person gave each object, or None."""
+        """`names` are the segmenter's classes. `labels` has any class or grade that a person gave each object."""
         reading = self.ruler.read(image, found.objects)
         scale = reading if isinstance(reading, Scale) else None
         card = find_card(image) if self.profile.colour_card else None

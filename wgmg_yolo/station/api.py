@@ -6,6 +6,7 @@ import shutil
 import tempfile
 from collections import defaultdict
 from collections.abc import AsyncIterator
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -42,12 +43,14 @@ def make_app(station: Station) -> FastAPI:
     line, editor, history, shelf = station.line, station.editor, station.history, station.shelf
     waiting: dict[int, list[asyncio.Event]] = defaultdict(list)
 
+    def wake(number: int) -> None:
+        for event in waiting.get(number, ()):
+            event.set()
+
     @contextlib.asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         loop = asyncio.get_running_loop()
-        line.on_result = lambda number: loop.call_soon_threadsafe(
-            lambda: [one.set() for one in waiting.get(number, ())]
-        )
+        line.on_result = partial(loop.call_soon_threadsafe, wake)
         station.start()
         yield
         await run_in_threadpool(station.stop)

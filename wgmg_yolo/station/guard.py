@@ -17,7 +17,7 @@ from wgmg_yolo.station.requests import MOST_JSON_BYTES, MOST_UPLOAD_BYTES
 UPLOAD_PATH = "/api/photos"
 _COOKIE, _COOKIE_SECONDS = "wgmg_token", 365 * 86400
 _HEADERS = {
-    "content-security-policy": "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'; base-uri 'none'",
+    "content-security-policy": "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'",
     "x-content-type-options": "nosniff",
     "referrer-policy": "same-origin",
     "cross-origin-resource-policy": "same-origin",

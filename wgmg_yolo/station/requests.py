@@ -34,7 +34,7 @@ class Settings(_Request):
     """Profiles and models are names from `GET /api/choices`, never paths."""
 
     profile: Text = "default"
-    model: Text | None = Field(None, description="By default, the profile's current model.")
+    model: Text | None = Field(default=None, description="By default, the profile's current model.")
     grader: Text | None = None
     defects: Text | None = None
     object_size: Annotated[float, Field(ge=2, le=1e5)] | None = None
@@ -46,11 +46,13 @@ class Settings(_Request):
 class Upload(Settings):
     name: Text = "photo"
     lot: Text = ""
-    sample: Text = Field("", description="Photos that share it are views of one sample.")
-    mass_g: Positive | None = Field(None, description="Of the whole sample.")
-    retake_of: Id | None = Field(None, description="The photo that this one replaces, once it has a result.")
-    key: Text | None = Field(None, description="Send the same key again, and the photo is still stored only once.")
-    wait: bool = Field(False, description="Answer when the result is there, or after a minute.")
+    sample: Text = Field(default="", description="Photos that share it are views of one sample.")
+    mass_g: Positive | None = Field(default=None, description="Of the whole sample.")
+    retake_of: Id | None = Field(default=None, description="The photo that this one replaces, once it has a result.")
+    key: Text | None = Field(
+        default=None, description="Send the same key again, and the photo is still stored only once."
+    )
+    wait: bool = Field(default=False, description="Answer when the result is there, or after a minute.")
 
 
 class Correction(_Request):
@@ -58,16 +60,16 @@ class Correction(_Request):
 
     kind: Literal["add", "remove", "split", "label", "confirm"]
     point: Pixel = (0, 0)
-    other: Pixel = Field((0, 0), description="For `split`: on the second object.")
-    label: Text = Field("", description="For `label`: a class or a grade.")
+    other: Pixel = Field(default=(0, 0), description="For `split`: on the second object.")
+    label: Text = Field(default="", description="For `label`: a class or a grade.")
 
 
 class Search(_Request):
-    text: Text = Field("", description="In the name, lot or sample.")
+    text: Text = Field(default="", description="In the name, lot or sample.")
     lot: Text | None = None
     status: Literal["queued", "ok", "check", "error"] | None = None
-    since: Annotated[str, Field(pattern=r"^(\d{4}-\d\d-\d\d)?$")] = Field("", description="A day, in UTC.")
-    before: Id | None = Field(None, description="Only photos with a lower id, for paging.")
+    since: Annotated[str, Field(pattern=r"^(\d{4}-\d\d-\d\d)?$")] = Field(default="", description="A day, in UTC.")
+    before: Id | None = Field(default=None, description="Only photos with a lower id, for paging.")
 
 
 class Teaching(_Request):
@@ -80,9 +82,9 @@ class Calibration(_Request):
     classes: Annotated[
         dict[Text, Text], Field(min_length=2, max_length=12, description="The lot that shows each class.")
     ]
-    profile: Text = Field("default", description="From which the other settings come.")
+    profile: Text = Field(default="default", description="From which the other settings come.")
 
 
 class ModelChoice(_Request):
     profile: Text = "default"
-    model: Text | None = Field(None, description="With none, goes back to the model before.")
+    model: Text | None = Field(default=None, description="With none, goes back to the model before.")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from wgmg_yolo.core.errors import UsageError
-from wgmg_yolo.core.files import atomic, config_folder, file_digest, plain_file_name
+from wgmg_yolo.core.files import config_folder, file_digest, plain_file_name
 from wgmg_yolo.core.segmenter import Segmenter
 from wgmg_yolo.grading.assess import Assessor
 from wgmg_yolo.grading.profile import Profile, load_profile
@@ -53,9 +53,11 @@ class Shelf:
             target = (
                 self.profiles if path.suffix == ".yaml" else self.models
             ) / f"{plain_file_name(stem)}{path.suffix}"
-            with atomic(target.with_name(f".new{path.suffix}")) as draft:
-                _ = load_profile(path).save(draft) if path.suffix == ".yaml" else shutil.copyfile(path, draft)
             new = target.with_name(f".new{path.suffix}")
+            if path.suffix == ".yaml":  # Saved anew, so that the models that it names keep their whole paths.
+                load_profile(path).save(new)
+            else:
+                shutil.copyfile(path, new)
             if target.exists() and file_digest(target) != file_digest(new):
                 target = target.with_stem(f"{target.stem}-{file_digest(new)[:8]}")
             new.replace(target)

@@ -30,7 +30,7 @@ def divide_photos(database: Database, profile: str) -> tuple[list[Row], list[Row
         profile,
     )
     samples: dict[object, list[Row]] = defaultdict(list)
-    first_take: dict[int, int] = {}
+    first_take: dict[Any, Any] = {}
     for photo in photos:
         first_take[photo["id"]] = first_take.get(photo["retake_of"], photo["id"])
         samples[(photo["lot"], photo["sample"]) if photo["sample"] else first_take[photo["id"]]].append(photo)
@@ -56,7 +56,7 @@ def divide_photos(database: Database, profile: str) -> tuple[list[Row], list[Row
     if not (held and any(one["result"]["count"] for one in taught)):
         raise Refusal(
             409,
-            f"teaching needs photos of two samples with the profile {profile}, and a new one of them corrected or confirmed",
+            f"teaching needs two samples with the profile {profile}, and a new one corrected or confirmed",
         )
     # The corrected and the newest first, where there are too many.
     taught, held = sorted(taught, key=lambda one: (one["corrected"], one["id"]))[-_MOST_TAUGHT:], held[-_MOST_COMPARED:]

@@ -58,14 +58,12 @@ class Cluster:
                 parcel = _parcel(job, photo)
                 running.append((photo, picture, parcel and task.remote(order, parcel, picture)))
                 while len(running) > (2 + 2 * sum(cores) // each) * (index < len(photos)):
-                    *done, pending = running.popleft()
+                    done, its_picture, pending = running.popleft()
                     try:
                         _unpack(ray.get(pending) if pending else {}, Path(str(job.folder)))
                     except ray.exceptions.RayError as error:
-                        raise WgmgError(
-                            f"the cluster failed on {done[0].name}; what is done is kept: {error}"
-                        ) from error
-                    yield done[0], done[1]
+                        raise WgmgError(f"the cluster failed on {done.name}; what is done is kept: {error}") from error
+                    yield done, its_picture
         finally:
             if started_here:
                 ray.shutdown()

@@ -94,8 +94,10 @@ class Corrected:
         rows, columns = np.indices(patch.mask.shape)
         points = np.subtract([first, second], patch[:2])
         apart = float(np.square(points[0] - points[1]).sum())
-        lead = np.clip(np.subtract(*(float(depth[y, x]) ** 2 for x, y in points)), -0.8 * apart, 0.8 * apart)
-        nearer = np.subtract(*((columns - x) ** 2 + (rows - y) ** 2 for x, y in points)) < lead
+        radii = [float(depth[y, x]) for x, y in points]
+        lead = np.clip(radii[0] ** 2 - radii[1] ** 2, -0.8 * apart, 0.8 * apart)
+        squares = [(columns - x) ** 2 + (rows - y) ** 2 for x, y in points]
+        nearer = squares[0] - squares[1] < lead
         halves = [patch._replace(mask=patch.mask & side).tight() for side in (nearer, ~nearer)]
         return {"removed": [index], "added": self._annotations(halves, int(self.objects.classes[index]))}
 
