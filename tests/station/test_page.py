@@ -13,7 +13,7 @@ from wgmg_yolo.core.images import write_jpeg
 from wgmg_yolo.synth.tray import render_tray
 
 pytestmark = pytest.mark.usefixtures("sam", "describer")
-PATIENCE = 300_000  # ms
+PATIENCE = 150_000  # ms
 FRAME = (420, 560)
 FAKE_CAMERA = ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]
 
@@ -101,7 +101,7 @@ def test_upload_correct_teach_and_export(page, served, tmp_path):
     expect(count).to_have_text("45")
 
     page.get_by_role("link", name="Teach").click()
-    page.get_by_label("Minutes").fill("1.2")
+    page.get_by_label("Minutes").fill("1")
     page.get_by_role("button", name="Teach").click()
     expect(page.locator("#jobs")).to_contain_text("Training")
     served.kill()  # The job goes on after a restart.

@@ -32,10 +32,10 @@ def _download(model: str) -> Path:
             return Path(str(cached[0])).parent
         logger.info("Downloading %s from huggingface.co (only the first time)", model)
         return Path(snapshot_download(model, allow_patterns=list(_FILES)))
-    except ValueError as error:
-        raise UsageError(f"{model} is neither a folder nor a name on huggingface.co") from error
     except OSError as error:
         raise WgmgError(f"cannot download {model} from huggingface.co: {error}") from error
+    except ValueError as error:
+        raise UsageError(f"{model} is neither a folder nor a name on huggingface.co") from error
 
 
 def weights_digest(folder: Path) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,7 +30,8 @@ def read_answers(path: Path) -> list[Answer]:
     for row in rows:
         if not row.cells["image"]:
             raise UsageError(f"{row.place}: the row names no photo")
-        by_photo[row.cells["image"].replace("\\", "/")].append(row)
+        # Our own tables put an apostrophe before a name that a spreadsheet would run.
+        by_photo[re.sub(r"^'(?=[=+\-@])", "", row.cells["image"]).replace("\\", "/")].append(row)
     headings = rows[0].cells.keys()
     if {"x", "y"} <= headings:
         return [_points(name, some) for name, some in by_photo.items()]

@@ -76,7 +76,8 @@ def _from_folder(root: Path) -> Dataset | None:
             raise UsageError(f"{root} holds several dataset YAMLs; name one")
         path = root / "data.yaml" if len(described) > 1 else min(described)
         return read_yolo(path, described[path])
-    if (root / OUTPUT_MARKER).exists() and (root / "instances.json").is_file():
+    is_ours = (root / OUTPUT_MARKER).exists() or (root / "summary.json").exists()  # A copy may lack hidden files.
+    if is_ours and (root / "instances.json").is_file():
         return _from_file(root / "instances.json", None)
 
     pages, cocos = list[Path](), dict[Path, Any]()

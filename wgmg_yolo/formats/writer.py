@@ -82,7 +82,7 @@ def _in_split(entry: Entry) -> str:
 
 def _distinct(names: dict[Entry, str], notes: Notes, by_stem: bool) -> dict[Entry, str]:
     """Renames only where files would collide: `by_stem` is for formats that name a label file after its photo."""
-    taken, distinct = set(), {}
+    taken, distinct = {"summary"}, {}  # A LabelMe file must not take the place of summary.json.
     for entry, name in names.items():
         path = PurePosixPath(name)
         while (key := str(path.with_suffix("") if by_stem else path).casefold()) in taken:

@@ -27,7 +27,7 @@ _METHOD_VERSION = 2  # Raise it when the masks would change, so that earlier rec
 _TILE = 640  # network pixels, at most
 _OVERLAP = 1.5  # object sizes
 _STRIDE = 32
-_USUAL_SIZE = 32.0  # network pixels across an object, assumed of a stock model, which does not record it
+_USUAL_SIZE = 30.0  # network pixels across an object, as in our tiles. A stock model does not record its own.
 _SAME_SIZE = math.log(1.25)  # the network is trained on sizes this far either side of its own
 _NEAR_SIZE = math.log(1.8)
 _SURE = 0.6
@@ -67,7 +67,7 @@ class TrainedModel:
         if self._given_size or self._facts.get("frame_side"):
             size = self._given_size or filling
             result = self._run(image, size, floor)
-        elif self._facts.get("object_size"):
+        elif self._facts.get("object_size") or self._facts.get("photo_object_size"):
             size, result = self._search(image, self._facts.get("photo_object_size") or self.trained_size, floor)
         else:
             size, result = self._search_blindly(image, filling, floor)

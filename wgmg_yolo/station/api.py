@@ -6,7 +6,6 @@ import shutil
 import tempfile
 from collections import defaultdict
 from collections.abc import AsyncIterator
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -50,7 +49,7 @@ def make_app(station: Station) -> FastAPI:
     @contextlib.asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         loop = asyncio.get_running_loop()
-        line.on_result = partial(loop.call_soon_threadsafe, wake)
+        line.on_result = lambda number: loop.call_soon_threadsafe(wake, number)
         station.start()
         yield
         await run_in_threadpool(station.stop)

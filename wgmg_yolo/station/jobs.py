@@ -82,8 +82,6 @@ class Jobs:
 
 def _run(root: Path, job: Row, device: str) -> None:
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    if hasattr(os, "nice"):
-        os.nice(10)  # Inspection comes first.
     database, scratch, told = Database(root / DATABASE), root / "scratch", 0.0
     shelf = Shelf(root, database, device)
 

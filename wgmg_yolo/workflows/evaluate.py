@@ -85,7 +85,8 @@ def evaluate(
     ignored = _class_indices(dataset, ignore_classes) if dataset else []
     cap = max_detections or (_COCO_CAP if protocol == "coco" else None)
     floor = _CERTH_CONFIDENCE if protocol == "certh" else 0.0
-    confidence = floor or None if confidence is None else confidence
+    if confidence is None and floor:
+        confidence = floor
 
     outcomes = []
     for name, path in zip(_names([*predictions, *models]), [*predictions, *models], strict=True):

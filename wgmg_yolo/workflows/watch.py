@@ -89,10 +89,10 @@ class _Line:
             (stamp, since), name = self._seen[path], path.relative_to(self._root).as_posix()
             others = list(self._results)
             before, pictures = picture_names(others), picture_names(list(dict.fromkeys([*others, name])))
-            self._job.rename_pictures({old: pictures[known] for known, old in before.items() if old != pictures[known]})
             result = self._job.result(Photo(name, path), pictures[name])
             unready = result.status == "error" and time.monotonic() - since < _PATIENCE * self._settle
             if not unready and _stamp(path) in {stamp, None}:
+                self._job.rename_pictures({old: pictures[one] for one, old in before.items() if old != pictures[one]})
                 self._done[path], self._results[name], self.changed = stamp, result, True
                 self._progress("Watching", 0, result.news)
 

@@ -36,7 +36,8 @@ class WGMG(YOLO):
             kwargs = {"imgsz": STARTER_SIDE, "batch": 8, "nbs": 8, **configured, **kwargs, "data": _starter("Training")}
         if not kwargs.get("resume") and hasattr(self.model, "yaml"):
             recipe = load_recipe(read_variant(self.model.yaml).recipe)
-            kwargs = recipe.train | ({"epochs": recipe.steps} if recipe.steps else {}) | configured | kwargs
+            defaults = recipe.train | ({"epochs": recipe.steps} if recipe.steps else {})
+            kwargs = {name: value for name, value in defaults.items() if name not in configured} | kwargs
         return super().train(trainer, **kwargs)
 
     def val(self, validator: Any = None, **kwargs: Any) -> Any:
