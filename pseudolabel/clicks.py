@@ -19,12 +19,6 @@ _WORKING_SIZE = 44.0  # px across an object in SAM's frame
 _KEPT_VIEWS = 4
 
 
-class _ClickedView(View):
-    """A person has said that there is an object, so SAM's doubts do not rule a mask out."""
-
-    least_quality, least_stability = 0.1, 0.2
-
-
 class Outliner:
     def __init__(self, sam: Sam) -> None:
         self._sam = sam
@@ -35,7 +29,9 @@ class Outliner:
         size = known.typical_size or max(photo.shape) / 12
         view = self._view(key, photo, np.add(point, 0.5), size)
         seen = size * view.scale
-        found = view.prompt(view.points_from_photo(np.add([point], 0.5)), window_for(2 * seen), least_area(seen))
+        # A person has said that there is an object, so SAM's doubts do not rule a mask out.
+        place = view.points_from_photo(np.add([point], 0.5))
+        found = view.prompt(place, window_for(2 * seen), least_area(seen), lenient=True)
         x, y = point
         for index in np.argsort(-merit(found, np.pi / 4 * seen**2)):
             for patch in view.to_photo(found[np.array([index])]):
@@ -53,6 +49,6 @@ class Outliner:
         for owner, view in self._views:
             if owner == key and (low >= view.box[:2]).all() and (high <= view.box[2:]).all():
                 return view
-        view = _ClickedView.around(self._sam, photo, point.tolist(), max(_WORKING_SIZE / size, SIDE / max(photo.shape)))
+        view = View.around(self._sam, photo, point.tolist(), max(_WORKING_SIZE / size, SIDE / max(photo.shape)))
         self._views.append((key, view))
         return view

@@ -15,11 +15,13 @@ _LEAST_SHARE = 0.15  # of the photo
 
 def lone_fruit(whole: View) -> Instances:
     """The largest round, solid thing around the photo's middle, or nothing."""
-    found = whole.prompt(_SPOTS * (whole.width, whole.height), CELLS, _LEAST_SHARE * whole.width * whole.height)
+    # SAM is sure of a half-rotten fruit's halves, and doubts the whole. So the shape decides, and its score only ties.
+    least_area = _LEAST_SHARE * whole.width * whole.height
+    found = whole.prompt(_SPOTS * (whole.width, whole.height), CELLS, least_area, lenient=True)
     traits = found.traits
-    round_ = (traits["solidity"] > 0.88) & (traits["rectangularity"] < 0.9) & (traits["aspect"] < 1.6)
-    found = found[round_ & (found.masks.scores > 0.7)]
-    return whole.to_photo(found[np.argsort(-found.masks.areas * found.masks.scores)[:1]])
+    found = found[(traits["solidity"] > 0.88) & (traits["rectangularity"] < 0.9) & (traits["aspect"] < 1.6)]
+    found = found[found.masks.areas >= 0.9 * found.masks.areas.max(initial=0)]
+    return whole.to_photo(found[np.argsort(-found.masks.scores)[:1]])
 
 
 def is_alone(fruit: Instances, sample: Instances) -> bool:

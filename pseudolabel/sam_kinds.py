@@ -32,7 +32,7 @@ class SamParts(nn.Module):
         return self.sam.get_image_wide_positional_embeddings()
 
     def frequencies(self) -> Tensor:
-        return self.sam.shared_image_embedding.positional_embedding
+        return self.sam.prompt_encoder.shared_embedding.positional_embedding
 
     def point(self) -> Tensor:
         """What marks a prompt as lying on the object."""

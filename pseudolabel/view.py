@@ -108,8 +108,8 @@ class View:
     def nothing(self) -> Candidates:
         return Candidates(Instances.empty((self.height, self.width)), np.zeros(0, Candidates.TRAITS), [])
 
-    def prompt(self, points: np.ndarray, window: int, least_area: float) -> Candidates:
-        """The masks at (N, 2) points that fit in a window of `window` cells."""
+    def prompt(self, points: np.ndarray, window: int, least_area: float, lenient: bool = False) -> Candidates:
+        """The masks at (N, 2) points that fit in a window of `window` cells. `lenient` keeps those that SAM doubts."""
         if not len(points):
             return self.nothing()
         corners = np.round(points / CELL - window / 2).clip(0, CELLS - window).astype(int)
@@ -125,7 +125,8 @@ class View:
         spills |= ((high == side) & (origins + window * CELL < (self.width, self.height))).any(2)
         area = np.count_nonzero(inside, axis=(2, 3))
         stability = np.count_nonzero(logits > 1, axis=(2, 3)) / np.count_nonzero(logits > -1, axis=(2, 3)).clip(1)
-        usable = (quality > self.least_quality) & (stability > self.least_stability)
+        least_quality, least_stability = (0.1, 0.2) if lenient else (self.least_quality, self.least_stability)
+        usable = (quality > least_quality) & (stability > least_stability)
         usable &= area * MASK_STEP**2 >= least_area
 
         point, reading = np.nonzero(usable & ~spills)

@@ -13,7 +13,7 @@ from wgmg_yolo.core.errors import UsageError
 from wgmg_yolo.core.hub import fetch
 from wgmg_yolo.core.images import read_image
 from wgmg_yolo.core.overlap import overlaps
-from wgmg_yolo.formats.coco import read_coco
+from wgmg_yolo.formats.reader import read_dataset
 from wgmg_yolo.measure.shape import measure_shapes
 from wgmg_yolo.metrics.matching import match_masks, tally_masks
 from wgmg_yolo.synth.bunch import render_bunch
@@ -137,7 +137,11 @@ def test_a_closer_crop_recovers_what_the_first_sweep_missed(sam, describer, monk
 
 
 def test_real_seeds_against_published_outlines(labeller, real_data):
-    truth = read_coco(real_data / "sorghum/truth.json").photos["1101.jpg"]
+    truth = (
+        next(one for one in read_dataset(real_data / "sorghum/truth.json").entries if one.name == "1101.jpg")
+        .load()
+        .objects
+    )
     assert tally_masks(truth, labeller.segment(read_image(real_data / "sorghum/images/1101.jpg")).objects).f1 > 0.99
 
 

@@ -46,6 +46,8 @@ def test_the_answers_reveal_the_missed_and_the_misclassed(drawn, tmp_path):
     error, stale = result["count_error"], result["classes"]["Stale one"]["true_share"]
     assert -0.3 < error["low"] < result["count"] / len(TRUE) - 1 < error["high"] < -0.1
     assert 0.15 < stale["low"] < STALE.mean() < stale["high"] < 0.45
+    write_jpeg(tmp_path / "a.jpg", paint(TRUE)[::-1])
+    assert "have changed" in run("wgmg", "audit", "run", cwd=tmp_path, expect=2)
 
 
 @pytest.mark.parametrize(

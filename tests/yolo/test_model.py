@@ -84,7 +84,7 @@ def test_a_saved_model_opens_even_when_its_pickled_classes_have_moved(disc_model
     save_model(disc_model, tmp_path / "model.pt", {"photo_object_size": 55.0})
     x = torch.rand(1, 3, 96, 96)
     expected = YOLO(tmp_path / "model.pt").model(x)[0]
-    monkeypatch.delattr("wgmg_yolo.nn.msfm.MSFM")
+    monkeypatch.delattr("wgmg_yolo.nn.bfeam.BFEAM")
     model, facts = load_model(tmp_path / "model.pt")
     torch.testing.assert_close(model(x)[0], expected)
     assert (facts["names"], facts["object_size"], facts["photo_object_size"]) == (

@@ -55,7 +55,7 @@ def open_export(path: Path) -> tuple[Callable[[np.ndarray], Sequence[np.ndarray]
     steps = ov.preprocess.PrePostProcessor(model)
     steps.input().tensor().set_element_type(ov.Type.u8).set_layout(ov.Layout("NHWC"))
     steps.input().model().set_layout(ov.Layout("NCHW"))
-    steps.input().preprocess().convert_layout().convert_element_type(ov.Type.f32).scale(255.0)
+    steps.input().preprocess().convert_layout(ov.Layout("NCHW")).convert_element_type(ov.Type.f32).scale(255.0)
     settings = {"PERFORMANCE_HINT": "LATENCY", "CACHE_DIR": str(cache_folder() / "networks" / "exports")}
     compiled = core.compile_model(steps.build(), "CPU", settings)
     return lambda array: compiled(array, share_inputs=True).to_tuple(), shape, notes

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from wgmg_yolo.core.errors import PhotoError, UsageError
-from wgmg_yolo.core.files import write_json
+from wgmg_yolo.core.files import file_digest, write_json
 from wgmg_yolo.core.images import read_image, write_jpeg
 from wgmg_yolo.core.instances import Instances
 from wgmg_yolo.formats.sheet import plain, read_sheet
@@ -54,7 +53,11 @@ def audit(run: PathLike, *, answers: PathLike | None = None, regions: int = 12, 
             raise UsageError(f"{folder} has no regions.json, so these answers belong to no regions")
         return Audit(folder, _draw(folder, photos, columns, regions, np.random.default_rng(seed)), None)
     plan = read_record(folder / "regions.json")
-    if plan["photos"] != _content(root, list(photos)):
+    paths = photo_paths(root)
+    retaken = any(
+        one["image"] in paths and file_digest(paths[one["image"]]) != one["sha256"] for one in plan["regions"]
+    )
+    if retaken or plan["photos"] != sorted(photos):
         raise UsageError(f"the run's photos have changed since {folder} was drawn; move that folder away to start anew")
     counts = _read_counts(
         Path(answers).expanduser() if answers else folder / "answers.csv", columns, len(plan["regions"])
@@ -64,12 +67,6 @@ def audit(run: PathLike, *, answers: PathLike | None = None, regions: int = 12, 
     result = _estimate(photos, names, plan["regions"], counts)
     write_json(folder / "audit.json", result, indent=2)
     return Audit(folder, len(counts), result)
-
-
-def _content(root: Path, names: Sequence[str]) -> dict[str, list[int]]:
-    """Each photo's size, by name."""
-    records = json.loads((root / "run.json").read_bytes())["records"]
-    return {name: read_record(root / "records" / records[name])["frame"] for name in names}
 
 
 def _inside(objects: Instances, boxes: np.ndarray, class_count: int) -> np.ndarray:
@@ -104,8 +101,9 @@ def _draw(
             image = read_image(paths[str(region["image"])])
         except (KeyError, PhotoError):
             raise UsageError(f"{region['image']} is no longer where it was inspected") from None
+        region["sha256"] = file_digest(paths[str(region["image"])])
         write_jpeg(folder / f"region-{number:02}.jpg", framed_region(image, region["box"], number), 92)
-    plan = {"format_version": FORMAT_VERSION, "photos": _content(folder.parent, list(photos)), "regions": drawn}
+    plan = {"format_version": FORMAT_VERSION, "photos": sorted(photos), "regions": drawn}
     write_json(folder / "regions.json", plan, indent=2)
     write_csv(
         folder / "answers.csv", ["region", *columns], ([n, *[None] * len(columns)] for n in range(1, len(drawn) + 1))

@@ -26,17 +26,19 @@ export const words = (name) => name.replaceAll("_", " ");
 export const percent = (share) => (share == null ? "" : `${(100 * share).toFixed(1)}%`);
 export const pause = (seconds) => new Promise((resolve) => setTimeout(resolve, 1000 * seconds));
 
-/** A failure's `status` is missing when the station could not be reached. */
+/** Its `status` is missing when the station could not be reached. */
+export class Refusal extends Error {}
+
 export async function api(path, method = "GET", body = undefined) {
   const json = body !== undefined && !(body instanceof Blob);
   const headers = json ? { "content-type": "application/json" } : {};
   const response = await fetch(`api/${path}`, { method, headers, body: json ? JSON.stringify(body) : body }).catch(() => {
-    throw new Error("The station does not answer. Is it running?");
+    throw new Refusal("The station does not answer. Is it running?");
   });
   const answer = await response.json().catch(() => ({ detail: response.statusText }));
   if (response.ok) return answer;
   const faults = Array.isArray(answer.detail) && answer.detail.map((fault) => `${fault.loc.at(-1)}: ${fault.msg}`).join("; ");
-  throw Object.assign(new Error(faults || answer.detail), { status: response.status });
+  throw Object.assign(new Refusal(faults || answer.detail), { status: response.status });
 }
 
 /** The same, but it waits out a full queue or a restart. Only for requests that are safe to repeat. */

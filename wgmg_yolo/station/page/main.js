@@ -1,6 +1,6 @@
 // The three views, chosen by the address's fragment.
 
-import { $, api, complain, fillSelect } from "./common.js";
+import { $, Refusal, api, complain, fillSelect } from "./common.js";
 import { showHistory } from "./history.js";
 import { openPhoto, showInspect } from "./inspect.js";
 import { showTeach } from "./teach.js";
@@ -21,7 +21,10 @@ async function route() {
   if (photo) await openPhoto(Number(photo));
 }
 
-addEventListener("unhandledrejection", (event) => complain(event.reason));
+addEventListener("unhandledrejection", (event) => {
+  complain(event.reason);
+  if (event.reason instanceof Refusal) event.preventDefault(); // It is no fault of the page's.
+});
 addEventListener("hashchange", route);
 $("share").onclick = () => {
   $("qr").querySelector("img").src = "api/qr.jpg";
