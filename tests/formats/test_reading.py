@@ -79,7 +79,7 @@ def test_labelme_circles_groups_masks_and_skips(tmp_path):
     shapes = [
         {"label": "berry", "shape_type": "circle", "points": [[60, 60], [80, 60]]},
         {"label": "stale", "shape_type": "polygon", "points": SQUARE, "group_id": 0},
-        {"label": "Stale ", "shape_type": "rectangle", "points": [[35, 15], [30, 10]], "group_id": 0},
+        {"label": "Stale ", "shape_type": "Rectangle ", "points": [[35, 15], [30, 10]], "group_id": 0},
         {"label": "berry", "shape_type": "mask", "points": [[2, 3], [5, 6]], "mask": as_base64(np.eye(4, dtype=bool))},
         {"label": "stem", "shape_type": "linestrip", "points": SQUARE},
     ]

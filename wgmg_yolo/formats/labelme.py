@@ -29,10 +29,12 @@ from wgmg_yolo.formats.labels import (
     checked_score,
     split_named,
 )
+from wgmg_yolo.formats.sheet import plain
 
 CLASS_LIST = "labels.txt"
 """LabelMe's own list of labels. It fixes the classes' order."""
 _AREAS = {"polygon", "rectangle", "oriented_rectangle", "circle", "mask"}
+_OTHERS = {"point", "points", "line", "linestrip"}
 
 
 def add_labelme(dataset: Dataset, root: Path, path: Path, page: dict[str, Any]) -> None:
@@ -69,7 +71,11 @@ def _marks(dataset: Dataset, path: Path, notes: Notes) -> Marks:
     scores = {}
     for number, shape in enumerate(shapes, 1):
         with blaming(f"{path}, shape {number}"):
-            kind = shape.get("shape_type") or "polygon"
+            kind = plain(shape.get("shape_type") or "polygon")
+            if kind not in _AREAS | _OTHERS:
+                raise ValueError(f"its type {shape['shape_type']!r} is unknown")
+            if shape["label"] is None or not str(shape["label"]).strip():
+                raise ValueError("it has no label")
             if kind not in _AREAS:
                 notes[f"shapes of the type {kind}, which have no area: skipped"] += 1
                 continue
