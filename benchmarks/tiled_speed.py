@@ -20,7 +20,6 @@ import supervision as sv
 import torch
 from ultralytics import YOLO
 from ultralytics.models.yolo.segment import SegmentationPredictor
-from ultralytics.nn.modules import Segment
 
 import wgmg_yolo
 from benchmarks.common import OUTPUT, full_tray, race, scores
@@ -47,9 +46,8 @@ def slicer(weights: Path, scale: float, overlap: int):
 def stock_export(folder: Path) -> Path:
     """The same weights with the stock head's two outputs, which the stock predictor expects."""
     model = YOLO(shutil.copy(MODEL, folder))
-    head = model.model.model[-1]
-    head.__class__ = Segment
-    return Path(model.export(format="openvino", imgsz=TILE))
+    model.model.model[-1].counter = None
+    return Path(model.export(format="openvino", imgsz=TILE, dynamic=False))
 
 
 def main() -> None:

@@ -33,3 +33,12 @@ def test_tidying_drops_specks_and_pinholes_but_keeps_rings_and_parts():
     flawed[30, 80], flawed[3, 115] = False, True
     assert (tidy(Patch(0, 0, flawed)).within(box) == ring).all()
     assert tidy(Patch(0, 0, flawed)).box == pytest.approx((5, 5, 95, 55), abs=1)
+
+
+def test_a_stock_networks_mask_stops_at_its_box_and_ours_may_pass_it():
+    found = Detections(
+        np.array([[10.1, 10.1, 29.9, 19.9]]), np.array([0.9]), np.array([0]), np.ones((1, 1), np.float32)
+    )
+    where = np.ones((1, 10, 10), np.float32), 40, Grid(0, 0, 2, 2), (0, 0, 80, 80), (80, 80)
+    boxes = [draw_masks(found, *where, stock)[0].boxes[0].tolist() for stock in (True, False)]
+    assert boxes == [[20, 20, 60, 40], [18, 18, 62, 42]]

@@ -59,7 +59,7 @@ class Grader:
         return chances.argmax(1), chances.max(1), list(map(doubt, chances.max(1), familiar))
 
     def attention(self, picture: np.ndarray) -> np.ndarray:
-        """Where the grader looks: a map of 0 to 1, high where blurring the picture lowers its grade's odds most."""
+        """Where the grader looks: a map of 0 to 1, high where blurring the picture moves its grade's odds most."""
         side, blurred = len(picture), cv2.blur(picture, (len(picture) // 3,) * 2)
         covers = [cv2.resize(one.reshape(_COVERS, _COVERS), (side, side))[..., None] for one in np.eye(_COVERS**2)]
         chances = self.judge(
@@ -68,7 +68,7 @@ class Grader:
         own = chances[:, chances[0].argmax()].clip(1e-9, 1 - 1e-9)
         odds = np.log(own / (1 - own))
         drops = cv2.resize(
-            (odds[0] - odds[1:]).clip(0).reshape(_COVERS, _COVERS), (side, side), interpolation=cv2.INTER_CUBIC
+            np.abs(odds[0] - odds[1:]).reshape(_COVERS, _COVERS), (side, side), interpolation=cv2.INTER_CUBIC
         )
         return drops.clip(0) / max(drops.max(), 1e-6)
 

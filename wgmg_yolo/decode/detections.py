@@ -43,7 +43,13 @@ def pick(output: np.ndarray, class_count: int, confidence: float, iou: float = 0
 
 
 def draw_masks(
-    found: Detections, prototypes: np.ndarray, seen_height: int, pixels: Grid, limits: Box, frame: Sequence[int]
+    found: Detections,
+    prototypes: np.ndarray,
+    seen_height: int,
+    pixels: Grid,
+    limits: Box,
+    frame: Sequence[int],
+    stock: bool = False,
 ) -> tuple[Instances, np.ndarray]:
     """Each mask from the prototypes under its own box, straight at the photo's resolution.
 
@@ -51,6 +57,7 @@ def draw_masks(
         prototypes: (C, h, w), for a picture of `seen_height` network pixels.
         pixels: where those pixels lie in the photo.
         limits: the part of the photo that the network saw.
+        stock: the network is stock YOLO, whose masks are untrained outside their boxes and must stop at them.
 
     Returns:
         The objects, and for each detection whether it has any pixels and so is among them.
@@ -58,7 +65,9 @@ def draw_masks(
     table = np.ascontiguousarray(prototypes.transpose(1, 2, 0))
     stride = seen_height / len(table)
     grid = Grid(pixels.x, pixels.y, stride * pixels.step_x, stride * pixels.step_y)
-    cells = (found.boxes + _BOX_MARGIN * np.array([-1, -1, 1, 1])) / stride
+    # Half a photo pixel inwards keeps just the pixels whose centres lie in the box.
+    margin = -0.5 / np.tile(pixels[2:], 2) if stock else _BOX_MARGIN
+    cells = (found.boxes + margin * np.array([-1, -1, 1, 1])) / stride
     in_photo = cells * np.tile(grid[2:], 2) + np.tile(grid[:2], 2)
     patches = []
     for (x0, y0, x1, y1), box, weights in zip(cells.tolist(), in_photo.tolist(), found.coefficients, strict=True):

@@ -15,7 +15,7 @@ from wgmg_yolo.core.errors import UsageError
 from wgmg_yolo.core.files import file_digest
 from wgmg_yolo.engine.network import Network, load_network
 
-_GRAPH_VERSION = 2  # Raise it when `yolo.deploy` or a layer's arithmetic changes, to make cached networks again.
+_GRAPH_VERSION = 3  # Raise it when `yolo.deploy` or a layer's arithmetic changes, to make cached networks again.
 
 
 def open_network(path: Path, device: str) -> tuple[Network, str]:
@@ -49,7 +49,7 @@ class _Export:
             else:  # ONNX holds each value as text.
                 notes |= {key: ast.literal_eval(notes[key]) for key in ("names", "imgsz", "args", "end2end")}
             self.facts: dict[str, Any] = {"names": list(notes["names"].values()), "imgsz": max(notes["imgsz"])}
-            self.facts |= json.loads(notes.get("wgmg", "{}"))
+            self.facts |= json.loads(notes.get("wgmg", "{}")) | {"stock": "wgmg" not in notes}
         except (RuntimeError, OSError, KeyError, ValueError, SyntaxError, TypeError, yaml.YAMLError) as error:
             raise UsageError(f"{path} is damaged or was not written by `yolo export` ({error!r:.120})") from error
         if notes["task"] != "segment":

@@ -118,7 +118,7 @@ class TrainedModel:
             pixels, grid = _prepare(image, box, scale, fixed)
             detections, prototypes, *count = self._network(pixels)
             found = pick(detections[0], len(self.names), min(floor, self._confidence))
-            objects = draw_masks(found, prototypes[0], pixels.shape[1], grid, box, image.shape)[0]
+            objects = draw_masks(found, prototypes[0], pixels.shape[1], grid, box, image.shape, self._facts["stock"])[0]
             sure.append((box, objects[objects.scores > self._confidence] if floor < self._confidence else objects))
             unsure.append((box, objects[objects.scores <= self._confidence]))
             counts += [float(one[0]) for one in count]

@@ -59,7 +59,7 @@ def load_model(path: Path) -> tuple[SegmentationModel, dict[str, Any]]:
     except (ValueError, RuntimeError, KeyError, AttributeError, TypeError, UnpicklingError, BadZipFile) as error:
         raise UsageError(f"{path} is damaged or is not a checkpoint ({str(error).splitlines()[0]})") from error
     learned = (graph.get(MARKER) or graph.get(_STOCK_FACTS, {})).get("learned", {})
-    return model.eval(), {"names": saved["names"], "imgsz": saved["imgsz"], **learned}
+    return model.eval(), {"names": saved["names"], "imgsz": saved["imgsz"], "stock": MARKER not in graph, **learned}
 
 
 def _check_layers(path: Path, graph: dict[str, Any]) -> None:
