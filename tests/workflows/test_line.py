@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -87,9 +88,10 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_folder(cluster, disc_model
     call(tmp_path / "photos", tmp_path / "alone", model=disc_model, profile="seeds")
 
     def kill_a_busy_worker(stage, done, news):
-        busy = [one for one in psutil.Process().children(recursive=True) if "ray::_work" in " ".join(one.cmdline())]
-        if done > 0.1 and busy and not killed:
-            killed.append(busy[0].kill())
+        for child in psutil.Process().children(recursive=True):
+            with suppress(psutil.NoSuchProcess):  # Ray ends idle workers at any moment.
+                if done > 0.1 and not killed and "ray::_work" in " ".join(child.cmdline()):
+                    killed.append(child.kill())
 
     monkeypatch.setattr("wgmg_yolo.runtime.model.TrainedModel.segment", None)  # Only the workers can do the work.
     call(
