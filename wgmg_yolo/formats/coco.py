@@ -24,6 +24,7 @@ from wgmg_yolo.formats.labels import (
     checked_frame,
     checked_ring,
     checked_score,
+    note_empty,
 )
 from wgmg_yolo.formats.rle import decode_rles, encode_rle
 
@@ -113,7 +114,7 @@ def _marks(
             with blaming(f"{path}, annotation {name} of image {annotation['image_id']}"):
                 _parsed([annotation], frame, class_of)
         raise
-    notes.update("objects with no outline or no pixels: skipped" for patch in patches if not patch.mask.size)
+    note_empty(patches, notes)
     everything = Instances.from_patches(frame, patches, rows[:, 0], rows[:, 1])
     rows = rows[[patch.mask.size > 0 for patch in patches]]
     crowd, areas, corners, sides = rows[:, 2] > 0, rows[:, 3], rows[:, 4:6], rows[:, 6:]

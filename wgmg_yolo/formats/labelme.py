@@ -27,6 +27,7 @@ from wgmg_yolo.formats.labels import (
     checked_frame,
     checked_ring,
     checked_score,
+    note_empty,
     split_named,
 )
 from wgmg_yolo.formats.sheet import plain
@@ -84,7 +85,7 @@ def _marks(dataset: Dataset, path: Path, notes: Notes) -> Marks:
             groups[key].append(_patch(kind, shape, frame))
             scores[key] = checked_score(shape.get("score"))
     patches = [Patch.union(parts) for parts in groups.values()]
-    notes.update("objects with no outline or no pixels: skipped" for patch in patches if not patch.mask.size)
+    note_empty(patches, notes)
     return Marks.of(Instances.from_patches(frame, patches, list(scores.values()), [index for index, _ in groups]))
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -180,3 +180,8 @@ def _upright(marks: Marks, orientation: int) -> Marks:
         Instances.from_patches((height, width), map(turned, part), part.scores, part.classes) for part in marks[:2]
     )
     return Marks.of(objects, crowds)
+
+
+def note_empty(patches: Iterable[Patch], notes: Notes) -> None:
+    """Tally the objects that `Instances.from_patches` leaves out."""
+    notes.update("objects with no outline or no pixels: skipped" for patch in patches if not patch.mask.size)

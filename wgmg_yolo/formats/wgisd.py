@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from wgmg_yolo.core.instances import Instances, Patch
-from wgmg_yolo.formats.labels import Dataset, Marks, Notes, blaming
+from wgmg_yolo.formats.labels import Dataset, Marks, Notes, blaming, note_empty
 from wgmg_yolo.formats.yolo import read_lines
 
 LISTS = {"train": "train_masked.txt", "test": "test_masked.txt"}
@@ -34,5 +34,5 @@ def _marks(path: Path, notes: Notes) -> Marks:
         with np.load(path) as archive:
             (stack,) = archive.values()  # height, width, bunches
         patches = [Patch(0, 0, mask > 0).tight() for mask in np.ascontiguousarray(stack.transpose(2, 0, 1))]
-    notes.update("objects with no outline or no pixels: skipped" for patch in patches if not patch.mask.size)
+    note_empty(patches, notes)
     return Marks.of(Instances.from_patches(stack.shape[:2], patches))

@@ -25,6 +25,7 @@ from wgmg_yolo.formats.labels import (
     blaming,
     checked_ring,
     checked_score,
+    note_empty,
     split_named,
 )
 
@@ -130,7 +131,7 @@ def _marks(dataset: Dataset, path: Path, frame: tuple[int, int], class_of: Seque
             if class_of is None:
                 dataset.names += map(str, range(len(dataset.names), int(index) + 1))
             classes.append(int(index) if class_of is None else class_of[int(index)])
-    notes.update("objects with no outline or no pixels: skipped" for patch in patches if not patch.mask.size)
+    note_empty(patches, notes)
     return Marks.of(Instances.from_patches(frame, patches, scores, classes))
 
 
