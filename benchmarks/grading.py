@@ -12,13 +12,14 @@ from skimage.measure import regionprops_table
 
 import wgmg_yolo
 from benchmarks.common import full_tray, race, real_truth
+from wgmg_yolo.core.images import to_linear, to_srgb
 from wgmg_yolo.core.instances import Instances, Patch
 from wgmg_yolo.core.segmenter import Segmentation
 from wgmg_yolo.formats.reader import read_dataset
 from wgmg_yolo.grading.assess import Assessor
 from wgmg_yolo.grading.lots import share_interval
 from wgmg_yolo.grading.profile import load_profile
-from wgmg_yolo.measure.colour import skin_colours, to_lab, to_linear, to_srgb
+from wgmg_yolo.measure.colour import skin_colours, to_lab
 from wgmg_yolo.measure.shape import measure_forms, measure_shapes
 from wgmg_yolo.metrics.matching import match_masks
 from wgmg_yolo.synth.bunch import render_packed_bunch

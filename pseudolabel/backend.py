@@ -6,6 +6,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from wgmg_yolo.decode.masks import Array
+
 SIDE = 1024
 """Pixels along the square frame that SAM sees."""
 CELL = 16
@@ -26,10 +28,10 @@ class Sam(Protocol):
     name: str
     digest: str  # SHA-256 of the weights
 
-    def encode(self, frame: np.ndarray) -> np.ndarray:
+    def encode(self, frame: np.ndarray) -> Array:
         """The embedding of a (SIDE, SIDE, 3) uint8 RGB frame. Only `decode` reads it."""
 
-    def decode(self, embedding: np.ndarray, points: np.ndarray, corners: np.ndarray, window: int) -> Decoded:
+    def decode(self, embedding: Array, points: np.ndarray, corners: np.ndarray, window: int) -> Decoded:
         """Masks for (N, 2) x, y points in frame pixels, each from only `window` x `window` cells of the embedding.
 
         `corners` is (N, 2): the column and row of each window's first cell.

@@ -24,7 +24,7 @@ from wgmg_yolo.measure.condition import is_clump
 from wgmg_yolo.measure.shape import measure_shapes
 from wgmg_yolo.tiling.plan import plan_tiles
 
-_METHOD_VERSION = 3  # Raise it when the masks would change, so that earlier records are not reused.
+_METHOD_VERSION = 4  # Raise it when the masks would change, so that earlier records are not reused.
 _WORKING_SIZE = 36.0
 """Pixels across an object in SAM's frame. Recall falls below about 30; more only adds tiles."""
 _GOOD_ENOUGH = 28.0

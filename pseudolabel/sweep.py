@@ -12,6 +12,7 @@ from pseudolabel.foreground import Foreground
 from pseudolabel.prompts import blob_points, busy_pixels, open_points
 from pseudolabel.selection import select
 from pseudolabel.view import Candidates, View
+from wgmg_yolo.core.limits import check_found
 from wgmg_yolo.core.segmenter import least_area
 from wgmg_yolo.tiling.reconstruct import Reconstruction, reconstruct
 
@@ -25,6 +26,7 @@ def sweep_tiles(
         allowed = None if only is None else view.mask_from_photo(only)
         tiles.append((view.box, view.to_photo(sweep(view, diameter * view.scale, length * view.scale, allowed))))
         view.forget()
+        check_found(sum(len(found) for _, found in tiles))
     return reconstruct(tiles, reach=max(1.0, 2 / views[0].scale), smallest=least_area(diameter))
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from pseudolabel.backend import CELL, CELLS, MASK_STEP, SIDE, Sam
 from wgmg_yolo.core.images import resample
 from wgmg_yolo.core.instances import Box, Instances
-from wgmg_yolo.decode.masks import Grid, paste_logits, pixel_box, tidy
+from wgmg_yolo.decode.masks import Array, draw_windows
 from wgmg_yolo.measure.shape import measure_forms
 
 
@@ -83,7 +83,7 @@ class View:
         return cv2.cvtColor(self.pixels, cv2.COLOR_RGB2Lab)
 
     @cached_property
-    def embedding(self) -> np.ndarray:
+    def embedding(self) -> Array:
         frame = np.empty((SIDE, SIDE, 3), np.uint8)
         frame[:] = np.median(self.pixels[::8, ::8], axis=(0, 1))
         frame[: self.height, : self.width] = self.pixels
@@ -140,12 +140,8 @@ class View:
 
         windows = logits[point, reading]
         limits = (0, 0, self.width, self.height)
-        patches = [
-            tidy(paste_logits(values, Grid(x, y, MASK_STEP, MASK_STEP), pixel_box(box, limits)))
-            for values, (x, y), box in zip(
-                windows, origins[point, 0].tolist(), (boxes + np.array([-2, -2, 2, 2])).tolist(), strict=True
-            )
-        ]
+        wider = boxes + np.array([-2, -2, 2, 2])
+        patches = draw_windows(list(windows), origins[point, 0], (MASK_STEP, MASK_STEP), wider, limits)
         drawn = np.array([patch.mask.size > 0 for patch in patches], bool)
         masks = Instances.from_patches((self.height, self.width), patches, quality[point, reading].clip(0, 1))
         traits = np.zeros(len(masks), Candidates.TRAITS)
@@ -158,12 +154,9 @@ class View:
     def to_photo(self, found: Candidates) -> Instances:
         """The masks drawn from their logits at the photo's full resolution."""
         steps = (self._step * MASK_STEP).tolist()
-        corners = self.points_to_photo(found.traits["corner"]).tolist()
+        corners = self.points_to_photo(found.traits["corner"])
         boxes = self.points_to_photo((found.masks.boxes + np.array([-1, -1, 1, 1])).reshape(-1, 2, 2)).reshape(-1, 4)
-        patches = [
-            tidy(paste_logits(logits, Grid(*corner, *steps), pixel_box(box, self.box)))
-            for logits, corner, box in zip(found.logits, corners, boxes.tolist(), strict=True)
-        ]
+        patches = draw_windows(found.logits, corners, steps, boxes, self.box)
         return Instances.from_patches(self._photo_frame, patches, found.masks.scores)
 
 

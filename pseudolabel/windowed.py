@@ -12,6 +12,7 @@ from pseudolabel.backend import CELLS, Decoded
 from wgmg_yolo.core.errors import UsageError
 from wgmg_yolo.core.files import file_digest
 from wgmg_yolo.core.hub import fetch, weights_digest
+from wgmg_yolo.decode.masks import Array, on_host
 from wgmg_yolo.engine.network import load_network
 
 DEFAULT_SAM = "facebook/sam2.1-hiera-tiny"
@@ -36,10 +37,10 @@ class WindowedSam:
         self._decoder = load_network("sam-decoder", version, lambda: graphs().decoder(parts()), device)
         self._frequencies = np.array(self._decoder.facts["frequencies"])
 
-    def encode(self, frame: np.ndarray) -> np.ndarray:
-        return self._encoder(frame[None])[0]
+    def encode(self, frame: np.ndarray) -> Array:
+        return next(self._encoder.each([[frame[None]]], 1))[0]
 
-    def decode(self, embedding: np.ndarray, points: np.ndarray, corners: np.ndarray, window: int) -> Decoded:
+    def decode(self, embedding: Array, points: np.ndarray, corners: np.ndarray, window: int) -> Decoded:
         offsets = (np.arange(window)[:, None] * CELLS + np.arange(window)).ravel()
         cells = ((corners[:, 1] * CELLS + corners[:, 0])[:, None] + offsets).astype(np.int32)
         # Encoded here in full precision: bf16 would move a point by up to 4 px.
@@ -47,8 +48,8 @@ class WindowedSam:
         prompts = np.hstack([np.sin(phases), np.cos(phases)]).astype(np.float32)
         batch = max(1, _CELLS_PER_BATCH // window**2)
         batches = [slice(start, start + batch) for start in range(0, len(points), batch)]
-        outputs = [self._decoder(embedding, cells[some], prompts[some]) for some in batches]
-        logits, quality = (np.concatenate(parts) for parts in zip(*outputs, strict=True))
+        outputs = self._decoder.each(([embedding, cells[some], prompts[some]] for some in batches), len(batches))
+        logits, quality = (np.concatenate(list(map(on_host, parts))) for parts in zip(*outputs, strict=True))
         # (prompt, reading, row, column, half row, half column, quarter row, quarter column) -> pictures
         logits = logits.reshape(-1, 3, window, window, 2, 2, 2, 2).transpose(0, 1, 2, 4, 6, 3, 5, 7)
         return Decoded(logits.reshape(-1, 3, 4 * window, 4 * window), quality)

@@ -16,5 +16,5 @@ def run(program, *arguments, cwd, expect=0, **environment):
 
 
 def rows(path):
-    with path.open(encoding="utf-8", newline="") as file:
+    with path.open(encoding="utf-8-sig", newline="") as file:
         return list(csv.DictReader(file))

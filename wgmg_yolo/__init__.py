@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from wgmg_yolo.workflows.inspect import inspect, regrade
     from wgmg_yolo.workflows.label import label
     from wgmg_yolo.workflows.learn import learn
+    from wgmg_yolo.workflows.machine import doctor, fetch
     from wgmg_yolo.workflows.segmenters import load_segmenter
     from wgmg_yolo.workflows.watch import watch
     from wgmg_yolo.yolo.hook import install
@@ -40,7 +41,9 @@ __all__ = [
     "crops",
     "demo",
     "describe",
+    "doctor",
     "evaluate",
+    "fetch",
     "inspect",
     "install",
     "label",
@@ -75,6 +78,8 @@ _HOMES = {
     "regrade": "workflows.inspect",
     "write_marker_sheet": "report.marker_sheet",
     "watch": "workflows.watch",
+    "doctor": "workflows.machine",
+    "fetch": "workflows.machine",
     "demo": "workflows.demo",
     "inspect": "workflows.inspect",
     "install": "yolo.hook",

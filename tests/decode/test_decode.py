@@ -13,7 +13,9 @@ def test_a_mask_drawn_in_its_box_equals_the_full_frame_one():
     prototypes = np.stack([6 - np.hypot(x - 21.3, y - 14.6), np.sin(x)]).astype(np.float32)
     weights = np.array([[1, 0.4]], np.float32)
     found = Detections(np.array([[57.0, 30, 114, 87]]), np.array([0.9]), np.array([0]), weights)
-    objects, _ = draw_masks(found, prototypes, 160, Grid(100, 50, 2.5, 2.5), (100, 50, 500, 450), (450, 500))
+    objects, _ = draw_masks(
+        found, prototypes.transpose(1, 2, 0), 160, Grid(100, 50, 2.5, 2.5), (100, 50, 500, 450), (450, 500)
+    )
     logits = torch.tensor(np.tensordot(weights[0], prototypes, 1))[None, None]
     expected = torch.nn.functional.interpolate(logits, scale_factor=10, mode="bilinear")[0, 0].numpy() > 0
     assert (objects.union()[50:, 100:] ^ expected).sum() < 0.002 * expected.sum()
@@ -39,6 +41,6 @@ def test_a_stock_networks_mask_stops_at_its_box_and_ours_may_pass_it():
     found = Detections(
         np.array([[10.1, 10.1, 29.9, 19.9]]), np.array([0.9]), np.array([0]), np.ones((1, 1), np.float32)
     )
-    where = np.ones((1, 10, 10), np.float32), 40, Grid(0, 0, 2, 2), (0, 0, 80, 80), (80, 80)
+    where = np.ones((10, 10, 1), np.float32), 40, Grid(0, 0, 2, 2), (0, 0, 80, 80), (80, 80)
     boxes = [draw_masks(found, *where, stock)[0].boxes[0].tolist() for stock in (True, False)]
     assert boxes == [[20, 20, 60, 40], [18, 18, 62, 42]]

@@ -11,10 +11,11 @@ from tests.drawing import paint
 from tests.labelling import certh_folder, coco_folder, discs, edit_json
 from wgmg_yolo.core.errors import UsageError
 from wgmg_yolo.core.images import write_jpeg
-from wgmg_yolo.core.instances import NO_PATCH, Patch
+from wgmg_yolo.core.instances import NO_PATCH, Instances, Patch
 from wgmg_yolo.formats import labels
+from wgmg_yolo.formats.coco import to_annotations
 from wgmg_yolo.formats.reader import find_dataset, read_dataset
-from wgmg_yolo.formats.rle import decode_rles, encode_rle
+from wgmg_yolo.formats.rle import decode_rles, encode_rles
 from wgmg_yolo.formats.yolo import write_data_yaml, write_sample
 
 RANDOM = np.random.default_rng(0)
@@ -48,8 +49,8 @@ def as_base64(image):
 )
 def test_run_lengths_equal_pycocotools(patch, frame):
     full = np.asfortranarray(patch.within((0, 0, frame[1], frame[0])), np.uint8)
-    counts = encode_rle(patch, frame)["counts"]
-    assert counts == coco_mask.encode(full)["counts"].decode()
+    counts, _, again = encode_rles(Instances.from_patches(frame, [patch, Patch(1, 1, np.ones((2, 2), bool)), patch]))
+    assert counts == again == coco_mask.encode(full)["counts"].decode()
     first, empty, last = decode_rles([counts, [full.size], counts], frame)
     assert empty is NO_PATCH
     assert first.box == last.box == patch.tight().box
@@ -58,7 +59,7 @@ def test_run_lengths_equal_pycocotools(patch, frame):
 
 def test_coco_polygons_run_lengths_and_skips(tmp_path):
     square = [np.ravel(SQUARE).tolist()]
-    packed = encode_rle(Patch(3, 4, np.ones((5, 6), bool)), (30, 30))
+    packed = to_annotations(Instances.from_patches((30, 30), [Patch(3, 4, np.ones((5, 6), bool))]))[0]["segmentation"]
     masks = [square, {"size": [30, 30], "counts": [35, 4, 861]}, packed, [], square, square]
     annotations = [{"image_id": 7, "category_id": 5, "segmentation": mask} for mask in masks]
     annotations[4]["iscrowd"], annotations[5]["image_id"] = 1, 8

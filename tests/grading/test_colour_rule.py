@@ -4,11 +4,11 @@ import pytest
 import wgmg_yolo
 from tests.drawing import RedThings, disc_grid, paint
 from wgmg_yolo.core.errors import UsageError, WgmgError
+from wgmg_yolo.core.images import to_linear, to_srgb
 from wgmg_yolo.core.instances import Instances
 from wgmg_yolo.core.segmenter import Segmentation
 from wgmg_yolo.grading.colour_rule import classify, colour_features, fit_rule
 from wgmg_yolo.grading.profile import load_profile
-from wgmg_yolo.measure.colour import to_linear, to_srgb
 
 DISCS, _ = disc_grid((240, 300), 8, 5, 24)
 SOUND, DULL, GREEN = (170, 60, 40), (125, 48, 38), (60, 150, 50)

@@ -5,10 +5,10 @@ from skimage.color import rgb2lab
 
 import wgmg_yolo
 from tests.drawing import RedThings, disc_grid, ellipse, paint
-from wgmg_yolo.core.images import read_image
+from wgmg_yolo.core.images import read_image, to_linear, to_srgb
 from wgmg_yolo.core.instances import Instances
 from wgmg_yolo.measure.card import find_card, reference_chips
-from wgmg_yolo.measure.colour import skin_colours, to_lab, to_linear, to_srgb
+from wgmg_yolo.measure.colour import skin_colours, to_lab
 
 RED = (190, 40, 30)
 TRUE_LAB = rgb2lab(np.array([[RED]], np.uint8))[0, 0]

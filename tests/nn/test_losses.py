@@ -1,6 +1,8 @@
 import pytest
 import torch
+from ultralytics.utils.tal import TaskAlignedAssigner, make_anchors
 
+from wgmg_yolo.nn.assign import Level, assign
 from wgmg_yolo.nn.losses import count_loss, density_loss, dice_loss, lovasz_loss, sample_boxes
 
 
@@ -34,3 +36,24 @@ def test_the_density_loss_is_zero_where_each_object_is_shared_among_its_four_cel
     images, centres = torch.tensor([1]), torch.tensor([[4.5, 2.75]]) / 8
     assert density_loss(density, images, centres) == 0
     assert density_loss(density.flip(0), images, centres) > density_loss(density.roll(1, 3), images, centres) > 0
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_assigning_within_boxes_gives_what_the_stock_assigner_does(seed):
+    torch.manual_seed(seed)
+    levels = [Level(96 // stride, 160 // stride, stride) for stride in (8, 16, 32)]
+    points, strides = make_anchors([torch.zeros(1, 1, *level[:2]) for level in levels], [8, 16, 32])
+    points, pictures, each = points * strides, 3, 40
+    centres, reach = torch.rand(pictures, each, 2) * torch.tensor([160, 96]), 2 + 25 * torch.rand(pictures, each, 2)
+    truth, classes = torch.cat([centres - reach, centres + reach], 2), torch.randint(2, (pictures, each))
+    scores, sides = torch.rand(pictures, len(points), 2), 4 + 20 * torch.rand(2, pictures, len(points), 2)
+    boxes = torch.cat([points - sides[0], points + sides[1]], 2)
+    stock = TaskAlignedAssigner(topk=10, num_classes=2, alpha=0.5, beta=6.0)
+    *_, wanted, _, owners = stock(scores, boxes, points, classes[..., None], truth, torch.ones(pictures, each, 1))
+
+    images = torch.arange(pictures).repeat_interleave(each)
+    anchors, objects, weights = assign(scores, boxes, levels, images, classes.flatten(), truth.flatten(0, 1))
+    assert len(anchors) > 300
+    assert (owners.flatten()[anchors] == objects % each).float().mean() > 0.99  # Stock also takes anchors of weight 0.
+    ours = torch.zeros(pictures * len(points)).index_put((anchors,), weights)
+    assert ((ours - wanted.sum(2).flatten()).abs() < 1e-3).float().mean() > 0.99

@@ -61,7 +61,8 @@ def test_a_stock_checkpoint_inspects_a_photo_larger_than_its_imgsz(disc_training
     for layer, trained in zip(stock.model.model, shared, strict=True):  # A head start, which spares a long training.
         layer.load_state_dict(trained.state_dict(), strict=False)
     stock.save(tmp_path / "start.pt")
-    settings = {"imgsz": 160, "batch": 8, "nbs": 8, "epochs": 2, "warmup_epochs": 0, "mosaic": 0, "scale": 0.15}
+    settings = {"imgsz": 160, "batch": 8, "nbs": 8, "warmup_epochs": 0, "mosaic": 0, "scale": 0.15}
+    settings["epochs"] = 6  # After fewer, the scores lie about the threshold, and the count varies between machines.
     settings["pretrained"] = str(tmp_path / "start.pt")
     YOLO("yolo11n-seg.yaml").train(
         data=disc_training.parent / "data.yaml", project=tmp_path, plots=False, val=False, **settings

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import wgmg_yolo
-from wgmg_yolo.cli import evidence, graders, learning, line
+from wgmg_yolo.cli import evidence, graders, learning, line, machine
 from wgmg_yolo.cli.options import (
     CameraDistance,
     CoinMm,
@@ -195,5 +195,6 @@ def marker(out: Annotated[Path, typer.Option(metavar="FILE", help="The PDF to wr
 app.add_typer(learning.app)
 app.add_typer(line.app)
 app.add_typer(evidence.app)
+app.add_typer(machine.app)
 app.add_typer(graders.grader, name="grader")
 app.add_typer(graders.defects, name="defects")

@@ -19,7 +19,9 @@ if TYPE_CHECKING:
 def say(text: str, error: bool = False) -> None:
     """Names come from users' files, so control characters in them are spelled out rather than obeyed."""
     shown = "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
-    print(shown, file=sys.stderr if error else sys.stdout, flush=True)
+    stream = sys.stderr if error else sys.stdout
+    encoding = stream.encoding or "utf-8"  # On Windows a pipe cannot take every script.
+    print(shown.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
 
 
 def say_notes(notes: Mapping[str, int]) -> None:
@@ -74,6 +76,9 @@ def job() -> Iterator[Progress]:
     except (WgmgError, OSError) as error:
         say(f"Error: {error}", error=True)
         raise typer.Exit(2 if isinstance(error, UsageError) else 1) from None
+    except MemoryError:
+        say("Error: there is not enough memory. Finished photos are kept.", error=True)
+        raise typer.Exit(1) from None
     except KeyboardInterrupt:
         say("Stopped. Finished photos are kept; run the same command to go on.", error=True)
         raise typer.Exit(130) from None

@@ -13,15 +13,22 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
+PARTIAL = ".partial-"
+"""Starts the name of a file that is still being written."""
+
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """A temporary path to write to, which replaces `path` only if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".partial-{uuid.uuid4().hex}{path.suffix}")
+    partial = path.with_name(f"{PARTIAL}{uuid.uuid4().hex}{path.suffix}")
     try:
         yield partial
         partial.replace(path)
+    except OSError as error:
+        if error.errno and not error.filename:  # A full disk names no file.
+            error.filename = str(path)
+        raise
     finally:
         partial.unlink(missing_ok=True)
 
@@ -45,10 +52,9 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def keep_earlier(path: Path) -> None:
-    """Moves a model that is about to be replaced to `NAME-<hash>`, since it cannot be made again."""
-    if path.exists():
-        path.replace(path.with_stem(f"{path.stem}-{file_digest(path)[:8]}"))
+def keep_earlier(path: Path) -> Path | None:
+    """Moves a file that is about to be replaced, and cannot be made again, to `NAME-<hash>`."""
+    return path.replace(path.with_stem(f"{path.stem}-{file_digest(path)[:8]}")) if path.exists() else None
 
 
 def value_digest(value: object) -> str:

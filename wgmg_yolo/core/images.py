@@ -7,21 +7,28 @@ import io
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 
 import cv2
 import numpy as np
 import pillow_heif
-from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, ImageOps, ImageSequence, UnidentifiedImageError
 
 from wgmg_yolo.core.errors import PhotoError, UsageError
 from wgmg_yolo.core.files import atomic
+from wgmg_yolo.core.limits import MOST_PIXELS
 
 PHOTO_SUFFIXES = frozenset({".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".webp", ".bmp", ".heic", ".heif"})
 PADDING = (114, 114, 114)
 """The grey with which Ultralytics fills around a picture. A network learns it as neither object nor background."""
 
+_P3_TO_SRGB = np.array([[1.2249, -0.2249, 0], [-0.0421, 1.0421, 0], [-0.0196, -0.0786, 1.0982]])  # in linear light
+_TOO_LARGE = f"it is over the limit of {MOST_PIXELS // 10**6} megapixels"
+
 pillow_heif.register_heif_opener()
+if Image.MAX_IMAGE_PIXELS:  # Pillow's own limit is below what phones take.
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, 2 * MOST_PIXELS)
 # Pillow's own: importing Ultralytics replaces it with a version that installs a package when a file fails to open.
 _open = getattr(sys.modules.get("ultralytics.utils.patches"), "_image_open", Image.open)
 
@@ -29,6 +36,7 @@ _open = getattr(sys.modules.get("ultralytics.utils.patches"), "_image_open", Ima
 def read_image(path: Path, at_least: int | None = None) -> np.ndarray:
     """With `at_least` (px a side), a JPEG may come back reduced, which is much quicker."""
     with _opened(path) as image:
+        _check_single(image)
         if at_least:
             image.draft(None, (at_least, at_least))
         ImageOps.exif_transpose(image, in_place=True)
@@ -72,11 +80,24 @@ def read_shape(path: Path) -> tuple[tuple[int, int], int]:
 def _opened(path: Path) -> Iterator[Image.Image]:
     try:
         with _open(path) as image:
+            if image.width * image.height > MOST_PIXELS:
+                raise PhotoError(_TOO_LARGE)
             yield image
+    except Image.DecompressionBombError:
+        raise PhotoError(_TOO_LARGE) from None
     except UnidentifiedImageError:
         raise PhotoError("the file is empty" if not path.stat().st_size else "not a readable image file") from None
-    except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError, ImageCms.PyCMSError) as error:
+    except (OSError, ValueError, SyntaxError, EOFError, ImageCms.PyCMSError) as error:
         raise PhotoError(f"cannot read the photo: {getattr(error, 'strerror', None) or error}") from error
+
+
+def _check_single(image: Image.Image) -> None:
+    """A scanner's further pages would go uncounted. Previews, and a phone's depth and gain maps, are no pages."""
+    if image.format in {"TIFF", "PNG", "WEBP"} and getattr(image, "is_animated", False):
+        sizes = [page.size for page in islice(ImageSequence.Iterator(image), 3)]
+        if any(width * height > sizes[0][0] * sizes[0][1] / 2 for width, height in sizes[1:]):
+            raise PhotoError("the file holds several pictures; save each as a file of its own")
+        image.seek(0)
 
 
 def _as_srgb(image: Image.Image) -> np.ndarray:
@@ -84,14 +105,34 @@ def _as_srgb(image: Image.Image) -> np.ndarray:
         return image_from_array(np.asarray(image).astype(np.uint16))
     if image.mode in {"I", "F"}:
         raise ValueError("32-bit pixels have no fixed range; save it with 8 or 16 bits")
-    profile = image.info.get("icc_profile")
+    profile, primaries = image.info.get("icc_profile"), image.info.get("nclx_profile", {}).get("color_primaries")
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA")).convert("RGB")
-    if profile and image.mode in {"RGB", "CMYK"}:
+    elif image.mode not in {"RGB", "CMYK", "L"}:
+        image = image.convert("RGB")
+    if profile:
         source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
-        if source.profile.xcolor_space.strip() == image.mode and "sRGB" not in ImageCms.getProfileDescription(source):
+        fits = source.profile.xcolor_space.strip() == {"L": "GRAY"}.get(image.mode, image.mode)
+        if fits and "sRGB" not in ImageCms.getProfileDescription(source):
             image = ImageCms.profileToProfile(image, source, ImageCms.createProfile("sRGB"), outputMode="RGB") or image
-    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+    pixels = np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+    return _from_display_p3(pixels) if primaries == 12 and not profile else pixels  # A HEIC may give only H.273's code.
+
+
+def to_linear(srgb: np.ndarray) -> np.ndarray:
+    """From sRGB values of 0 to 255."""
+    value = np.asarray(srgb) / 255
+    return np.where(value <= 0.04045, value / 12.92, ((value + 0.055) / 1.055) ** 2.4)
+
+
+def to_srgb(linear: np.ndarray) -> np.ndarray:
+    linear = linear.clip(0, 1)
+    return 255 * np.where(linear <= 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055)
+
+
+def _from_display_p3(pixels: np.ndarray) -> np.ndarray:
+    linear = cv2.LUT(pixels, (65535 * to_linear(np.arange(256))).round().astype(np.uint16))
+    return to_srgb(np.linspace(0, 1, 65536)).round().astype(np.uint8)[cv2.transform(linear, _P3_TO_SRGB)]
 
 
 def image_from_array(array: np.ndarray) -> np.ndarray:
@@ -99,6 +140,8 @@ def image_from_array(array: np.ndarray) -> np.ndarray:
     shaped = array.ndim == 2 or (array.ndim == 3 and array.shape[2] in {3, 4})
     if not shaped or not array.size or array.dtype not in (np.uint8, np.uint16):
         raise PhotoError(f"expected a grey, RGB or RGBA array of uint8 or uint16, not {array.dtype} {array.shape}")
+    if array.shape[0] * array.shape[1] > MOST_PIXELS:
+        raise PhotoError(_TOO_LARGE)
     if array.dtype == np.uint16:
         array = (array >> 8).astype(np.uint8)
     return np.ascontiguousarray(array) if array.shape[2:] == (3,) else _as_srgb(Image.fromarray(array))
@@ -120,8 +163,12 @@ def rescale(image: np.ndarray, scale: float) -> np.ndarray:
 
 
 def write_jpeg(path: Path, image: np.ndarray, quality: int = 95, comment: str = "") -> None:
+    """Through memory, because Pillow's own writer leaves a short file and no error when the disk fills."""
+    content, note = jpeg_bytes(image, quality, sharp_colours=True), comment.encode()
+    header = 4 + int.from_bytes(content[4:6])  # The JFIF segment must come first.
+    segment = b"\xff\xfe" + (2 + len(note)).to_bytes(2) + note if note else b""
     with atomic(path) as partial:
-        Image.fromarray(image).save(partial, "JPEG", quality=quality, subsampling=0, comment=comment)
+        partial.write_bytes(content[:header] + segment + content[header:])
 
 
 def write_png(path: Path, values: np.ndarray) -> None:
@@ -129,10 +176,10 @@ def write_png(path: Path, values: np.ndarray) -> None:
         Image.fromarray(values).save(partial, "PNG")
 
 
-def jpeg_bytes(image: np.ndarray, quality: int) -> bytes:
-    buffer = io.BytesIO()
-    Image.fromarray(image).save(buffer, "JPEG", quality=quality)
-    return buffer.getvalue()
+def jpeg_bytes(image: np.ndarray, quality: int, sharp_colours: bool = False) -> bytes:
+    sampling = cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444 if sharp_colours else cv2.IMWRITE_JPEG_SAMPLING_FACTOR_420
+    settings = [cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, sampling]
+    return cv2.imencode(".jpg", cv2.cvtColor(image, cv2.COLOR_RGB2BGR), settings)[1].tobytes()
 
 
 def jpeg_address(image: np.ndarray) -> str:

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import ndimage
+
+from wgmg_yolo.core.stacks import Borders
 
 Box = tuple[int, int, int, int]
 """x0, y0, x1, y1 in pixels. 0 is the first pixel's edge, so x1 and y1 are exclusive."""
@@ -130,6 +131,8 @@ class Instances:
     @classmethod
     def from_label_image(cls, labels: np.ndarray, classes: ArrayLike = 0) -> Instances:
         """From an image in which object i has the value i + 1. `classes` is indexed by i."""
+        from scipy import ndimage  # Slow to import, and inspecting does without it.
+
         classes = np.asarray(classes)
         patches = [
             Patch(window[1].start, window[0].start, labels[window] == index + 1) if window else NO_PATCH
@@ -159,8 +162,13 @@ class Instances:
     def __getitem__(self, selection: np.ndarray | Sequence[int] | slice) -> Instances:
         """The objects picked by indices, a boolean array or a slice."""
         picked = np.arange(len(self))[selection]
+        if len(picked) == len(self) and (picked == np.arange(len(self))).all():
+            return self  # with all that it has worked out
         masks = [self.masks[index] for index in picked.tolist()]
-        return Instances(self.frame, self.boxes[picked], masks, self.scores[picked], self.classes[picked])
+        chosen = Instances(self.frame, self.boxes[picked], masks, self.scores[picked], self.classes[picked])
+        if "areas" in vars(self):
+            vars(chosen)["areas"] = self.areas[picked]
+        return chosen
 
     @cached_property
     def patches(self) -> list[Patch]:
@@ -170,6 +178,10 @@ class Instances:
     def areas(self) -> np.ndarray:
         """(N,) in pixels."""
         return np.array([np.count_nonzero(mask) for mask in self.masks], np.int64)
+
+    @cached_property
+    def borders(self) -> Borders:
+        return Borders.of(self.masks)
 
     @property
     def diameters(self) -> np.ndarray:

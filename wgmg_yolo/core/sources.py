@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import glob
 import hashlib
 import os
+import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -20,6 +22,7 @@ Sources = Source | Sequence[Source]
 
 OUTPUT_MARKER = ".wgmg"
 """A file in each folder that we write, so that our overlays are never taken for photos."""
+_LITTER = {"__macosx", "@eadir", "#recycle", "@recycle", "$recycle.bin", "system volume information", "lost+found"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +42,10 @@ class Photo:
             raise PhotoError(f"cannot read the photo: {error.strerror}") from error
 
 
+def files_of(photos: Iterable[Photo]) -> list[Path]:
+    return [photo.content for photo in photos if isinstance(photo.content, Path)]
+
+
 def listed(sources: Sources) -> Sequence[Source]:
     return [sources] if isinstance(sources, str | os.PathLike | np.ndarray) else sources
 
@@ -48,7 +55,7 @@ def find_photos(sources: Sources) -> tuple[list[Photo], int]:
     depths: dict[Path, int] = {}  # how many trailing parts of each path make its name
     contents: list[Path | np.ndarray] = []
     ignored = 0
-    for source in listed(sources):
+    for source in (match for one in listed(sources) for match in _matches(one)):
         if isinstance(source, np.ndarray):
             contents.append(source)
             continue
@@ -71,32 +78,53 @@ def find_photos(sources: Sources) -> tuple[list[Photo], int]:
     ], ignored
 
 
+def _matches(source: Source) -> Sequence[Source]:
+    """What a pattern such as `photos/**/*.jpg` stands for, since neither Python nor a Windows shell expands one."""
+    if isinstance(source, np.ndarray) or os.path.lexists(pattern := Path(source).expanduser()):
+        return [source]
+    above = next(folder for folder in [*pattern.parents, Path()] if os.path.isdir(folder))  # noqa: PTH112
+    found = sorted(glob.glob(str(pattern.relative_to(above)), root_dir=above, recursive=True))  # noqa: PTH207
+    wanted = [
+        name for name in map(Path, found) if not any(_is_litter(above / part) for part in [name, *name.parents][:-1])
+    ]
+    return [above / name for name in wanted] or [source]
+
+
+def folded(name: str) -> str:
+    """The form in which two names are compared. macOS may store `å` as two characters, where a keyboard types one."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
 def picture_names(names: Sequence[str]) -> dict[str, str]:
     """A JPEG name for each photo, distinct even where letter case is ignored: `a.png` beside `a.jpg` is `a.png.jpg`."""
     stems = {name: str(PurePosixPath(name).with_suffix("")) for name in names}
-    uses = Counter(stem.casefold() for stem in stems.values())
+    uses = Counter(folded(stem) for stem in stems.values())
     pictures, taken = {}, set()
     for name, stem in stems.items():
-        stem = stem if uses[stem.casefold()] == 1 else name
-        while stem.casefold() in taken:
+        stem = stem if uses[folded(stem)] == 1 else name
+        while folded(stem) in taken:
             stem += "_"
-        taken.add(stem.casefold())
+        taken.add(folded(stem))
         pictures[name] = f"{stem}.jpg"
     return pictures
 
 
 def is_photo(path: Path) -> bool:
-    return path.suffix.lower() in PHOTO_SUFFIXES and not path.name.startswith("._")
+    return path.suffix.lower() in PHOTO_SUFFIXES and not path.name.startswith(".")
+
+
+def _is_litter(folder: Path) -> bool:
+    return folder.name.startswith(".") or folder.name.casefold() in _LITTER or (folder / OUTPUT_MARKER).exists()
 
 
 def walk(folder: Path, visited: set[Path] | None = None) -> Iterator[Path]:
-    """The files in a folder and below, sorted. Hidden folders and our own outputs are passed over."""
+    """The files in a folder and below, sorted. Hidden and system folders and our own outputs are passed over."""
     visited = set() if visited is None else visited
     visited.add(folder.resolve())
     for path in sorted(folder.iterdir()):
         if not path.is_dir():
             yield path
-        elif not (path.name.startswith(".") or (path / OUTPUT_MARKER).exists() or path.resolve() in visited):
+        elif not (_is_litter(path) or path.resolve() in visited):
             yield from walk(path, visited)
 
 

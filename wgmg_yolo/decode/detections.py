@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,7 +9,7 @@ import cv2
 import numpy as np
 
 from wgmg_yolo.core.instances import Box, Instances
-from wgmg_yolo.decode.masks import Grid, paste_logits, pixel_box, tidy
+from wgmg_yolo.decode.masks import Array, Grid, beside, draw_logits
 
 CONFIDENCE = 0.35
 """The score from which a detection is counted."""
@@ -44,7 +43,7 @@ def pick(output: np.ndarray, class_count: int, confidence: float, iou: float = 0
 
 def draw_masks(
     found: Detections,
-    prototypes: np.ndarray,
+    prototypes: Array,
     seen_height: int,
     pixels: Grid,
     limits: Box,
@@ -54,7 +53,7 @@ def draw_masks(
     """Each mask from the prototypes under its own box, straight at the photo's resolution.
 
     Args:
-        prototypes: (C, h, w), for a picture of `seen_height` network pixels.
+        prototypes: (h, w, C) float32, for a picture of `seen_height` network pixels.
         pixels: where those pixels lie in the photo.
         limits: the part of the photo that the network saw.
         stock: the network is stock YOLO, whose masks are untrained outside their boxes and must stop at them.
@@ -62,19 +61,20 @@ def draw_masks(
     Returns:
         The objects, and for each detection whether it has any pixels and so is among them.
     """
-    table = np.ascontiguousarray(prototypes.transpose(1, 2, 0))
-    stride = seen_height / len(table)
-    grid = Grid(pixels.x, pixels.y, stride * pixels.step_x, stride * pixels.step_y)
+    stride = seen_height / len(prototypes)
+    corner, steps = np.array(pixels[:2]), np.array(pixels[2:])
     # Half a photo pixel inwards keeps just the pixels whose centres lie in the box.
-    margin = -0.5 / np.tile(pixels[2:], 2) if stock else _BOX_MARGIN
-    cells = (found.boxes + margin * np.array([-1, -1, 1, 1])) / stride
-    in_photo = cells * np.tile(grid[2:], 2) + np.tile(grid[:2], 2)
-    patches = []
-    for (x0, y0, x1, y1), box, weights in zip(cells.tolist(), in_photo.tolist(), found.coefficients, strict=True):
-        left = min(max(math.floor(x0 - 0.5), 0), table.shape[1] - 1)
-        top = min(max(math.floor(y0 - 0.5), 0), table.shape[0] - 1)
-        logits = table[top : max(math.ceil(y1 + 0.5), 1), left : max(math.ceil(x1 + 0.5), 1)] @ weights
-        window = Grid(grid.x + left * grid.step_x, grid.y + top * grid.step_y, grid.step_x, grid.step_y)
-        patches.append(tidy(paste_logits(logits, window, pixel_box(box, limits))))
+    margin = -0.5 if stock else _BOX_MARGIN * np.tile(steps, 2)
+    boxes = found.boxes * np.tile(steps, 2) + np.tile(corner, 2) + margin * np.array([-1, -1, 1, 1])
+    height, width, channels = prototypes.shape
+    table = prototypes.reshape(-1, channels)
+
+    def read(group: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> Array:
+        cells = rows[:, :, None] * width + columns[:, None, :]
+        weights = beside(table, found.coefficients[group, :, None])
+        return (table[cells.reshape(len(group), -1)] @ weights).reshape(cells.shape)
+
+    shapes, corners = (np.tile(pair, (len(boxes), 1)) for pair in ((height, width), corner))
+    patches = draw_logits(read, shapes, corners, stride * steps, boxes, limits)
     drawn = np.array([patch.mask.size > 0 for patch in patches], bool)
     return Instances.from_patches(frame, patches, found.scores.clip(0, 1), found.classes), drawn

@@ -5,7 +5,7 @@ from __future__ import annotations
 import platform
 import re
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
@@ -23,12 +23,19 @@ class Blueprint(NamedTuple):
     examples: Sequence[torch.Tensor]
     shapes: Sequence[Sequence[int]]  # of each input, with -1 where the size may vary
     facts: dict[str, Any] | None = None  # JSON values that callers need without opening the weights again
+    joinable: int = 1  # calls of one shape that a GPU may take as one batch
 
 
 class Network(Protocol):
     facts: dict[str, Any]
 
     def __call__(self, *inputs: np.ndarray) -> list[np.ndarray]: ...
+
+    def each(self, calls: Iterable[Sequence[Any]], most: int) -> Iterator[list[Any]]:
+        """The outputs of up to `most` calls, in order, at the best pace for them all.
+
+        They stay on the device, as arrays or tensors, and may be given to another network there.
+        """
 
 
 def choose_device(device: str) -> str:
@@ -54,7 +61,7 @@ def load_network(name: str, version: object, build: Callable[[], Blueprint], dev
     if device == "cpu":
         from wgmg_yolo.engine.openvino_network import OpenVinoNetwork
 
-        return OpenVinoNetwork(name, version, build)
+        return OpenVinoNetwork.cached(name, version, build)
     from wgmg_yolo.engine.torch_network import TorchNetwork
 
     return TorchNetwork(build(), device)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 import logging
 import os
-import threading
 import warnings
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ import numpy as np
 from filelock import FileLock
 
 from wgmg_yolo import __version__
+from wgmg_yolo.core.cores import core_count
 from wgmg_yolo.core.files import cache_folder, value_digest, write_json
 from wgmg_yolo.engine.network import Blueprint
 
@@ -27,27 +28,57 @@ logger = logging.getLogger(__name__)
 class OpenVinoNetwork:
     """Computes in bf16 where the CPU has it, otherwise in OpenVINO's default precision for that CPU."""
 
-    def __init__(self, name: str, version: object, build: Callable[[], Blueprint]) -> None:
+    def __init__(self, model: Path | ov.Model, folder: Path, facts: dict[str, Any]) -> None:
+        """`folder` keeps the compiled forms."""
+        self.facts, self._model, self._folder = facts, model, folder
+        self._compiled: dict[str, ov.CompiledModel] = {}
+
+    @classmethod
+    def cached(cls, name: str, version: object, build: Callable[[], Blueprint]) -> OpenVinoNetwork:
         folder = cache_folder() / "networks" / f"{name}-{value_digest([version, __version__, ov.get_version()])}"
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder / "lock"):
             if not (folder / "facts.json").exists():
                 logger.info("Preparing %s for this CPU (only the first time)", name)
                 _convert(build(), folder)
-            settings = {"PERFORMANCE_HINT": "LATENCY", "CACHE_DIR": str(folder / "compiled")}
-            self._compiled = ov.Core().compile_model(folder / "network.xml", "CPU", settings)
-        self._turn = threading.Lock()
-        self.facts = json.loads((folder / "facts.json").read_bytes())
+        return cls(folder / "network.xml", folder, json.loads((folder / "facts.json").read_bytes()))
 
     def __call__(self, *inputs: np.ndarray) -> list[np.ndarray]:
-        with self._turn:  # Calls share one request, which takes one at a time.
-            return list(self._compiled(inputs, share_inputs=True).to_tuple())
+        return next(self.each([inputs], 1))
+
+    def each(self, calls: Iterable[Sequence[Any]], most: int) -> Iterator[list[Any]]:
+        """Many calls get a core each, and a few get all cores in turn. Either way they run ahead of the caller."""
+        compiled = self._compile("THROUGHPUT" if most >= 2 * core_count() else "LATENCY")
+        ahead, running = compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS"), deque[ov.InferRequest]()
+        try:
+            for inputs in calls:
+                running.append(compiled.create_infer_request())
+                running[-1].start_async(list(inputs), share_inputs=True)
+                if len(running) > 2 * ahead:
+                    yield _outputs(running.popleft())
+            while running:
+                yield _outputs(running.popleft())
+        finally:
+            for request in running:  # They read arrays that are about to be freed.
+                request.wait()
+
+    def _compile(self, aim: str) -> ov.CompiledModel:
+        if aim not in self._compiled:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            settings = {"PERFORMANCE_HINT": aim, "CACHE_DIR": str(self._folder / "compiled")}
+            with FileLock(self._folder / "lock"):
+                self._compiled[aim] = ov.Core().compile_model(self._model, "CPU", settings)
+        return self._compiled[aim]
 
 
-def open_export(path: Path) -> tuple[Callable[[np.ndarray], Sequence[np.ndarray]], list[int], dict[str, Any]]:
-    """An ONNX or OpenVINO file as a function of uint8 pictures, its input's shape (-1 may vary), and its metadata."""
-    core = ov.Core()
-    model = core.read_model(path)
+def _outputs(request: ov.InferRequest) -> list[np.ndarray]:
+    request.wait()
+    return [tensor.data.copy() for tensor in request.output_tensors]
+
+
+def open_export(path: Path) -> tuple[OpenVinoNetwork, list[int]]:
+    """An ONNX or OpenVINO file as a network for uint8 pictures, and its input's shape, in which -1 may vary."""
+    model = ov.Core().read_model(path)
     shape = [side.get_length() if side.is_static else -1 for side in model.input(0).partial_shape]
     keys = model.get_rt_info("framework").astype(dict) if model.has_rt_info("framework") else {}
     notes = {key: model.get_rt_info(["framework", key]).astype(str) for key in keys} if path.suffix != ".xml" else {}
@@ -56,9 +87,7 @@ def open_export(path: Path) -> tuple[Callable[[np.ndarray], Sequence[np.ndarray]
     steps.input().tensor().set_element_type(ov.Type.u8).set_layout(ov.Layout("NHWC"))
     steps.input().model().set_layout(ov.Layout("NCHW"))
     steps.input().preprocess().convert_layout(ov.Layout("NCHW")).convert_element_type(ov.Type.f32).scale(255.0)
-    settings = {"PERFORMANCE_HINT": "LATENCY", "CACHE_DIR": str(cache_folder() / "networks" / "exports")}
-    compiled = core.compile_model(steps.build(), "CPU", settings)
-    return lambda array: compiled(array, share_inputs=True).to_tuple(), shape, notes
+    return OpenVinoNetwork(steps.build(), cache_folder() / "networks" / "exports", notes), shape
 
 
 def _convert(blueprint: Blueprint, folder: Path) -> None:
@@ -70,4 +99,10 @@ def _convert(blueprint: Blueprint, folder: Path) -> None:
         shapes = [ov.PartialShape(list(shape)) for shape in blueprint.shapes]
         model = ov.convert_model(traced, example_input=tuple(blueprint.examples), input=shapes)
     ov.save_model(model, folder / "network.xml", compress_to_fp16=False)
+    ov.Core().read_model(folder / "network.xml")  # which fails if a full disk cut it short
     write_json(folder / "facts.json", blueprint.facts or {})  # Last, since it marks the folder as complete.
+
+
+def describe_cpu() -> str:
+    name, precision = (ov.Core().get_property("CPU", key) for key in ("FULL_DEVICE_NAME", "INFERENCE_PRECISION_HINT"))
+    return f"{name.strip()}, computing in {precision.get_type_name()}"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from wgmg_yolo.core.errors import UsageError
-from wgmg_yolo.formats.sheet import Row, read_sheet
+from wgmg_yolo.formats.sheet import Row, photo_named, read_sheet
 
 SHEET_SUFFIXES = {".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods"}
 
@@ -30,8 +29,7 @@ def read_answers(path: Path) -> list[Answer]:
     for row in rows:
         if not row.cells["image"]:
             raise UsageError(f"{row.place}: the row names no photo")
-        # Our own tables put an apostrophe before a name that a spreadsheet would run.
-        by_photo[re.sub(r"^'(?=[=+\-@])", "", row.cells["image"]).replace("\\", "/")].append(row)
+        by_photo[photo_named(row.cells["image"])].append(row)
     headings = rows[0].cells.keys()
     if {"x", "y"} <= headings:
         return [_points(name, some) for name, some in by_photo.items()]

@@ -10,11 +10,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import orjson
 from pycocotools import mask as coco_mask
 
 from wgmg_yolo.core.errors import UsageError
 from wgmg_yolo.core.files import atomic
 from wgmg_yolo.core.instances import Instances, Patch
+from wgmg_yolo.core.limits import LimitError, check_labelled
 from wgmg_yolo.formats.labels import (
     SPLITS,
     Dataset,
@@ -26,7 +28,7 @@ from wgmg_yolo.formats.labels import (
     checked_score,
     note_empty,
 )
-from wgmg_yolo.formats.rle import decode_rles, encode_rle
+from wgmg_yolo.formats.rle import decode_rles, encode_rles
 
 Annotation = dict[str, Any]
 Locate = Callable[[str, str | None], Path | None]
@@ -35,18 +37,19 @@ Locate = Callable[[str, str | None], Path | None]
 
 def to_annotations(objects: Instances) -> list[Annotation]:
     """COCO annotations without their ids. Category ids start at 1."""
+    boxes = np.hstack([objects.boxes[:, :2], objects.boxes[:, 2:] - objects.boxes[:, :2]])
+    columns = objects.classes + 1, boxes, objects.areas, objects.scores.astype(float).round(4)
+    size = list(objects.frame)
     return [
         {
-            "category_id": category + 1,
-            "bbox": [patch.x, patch.y, *patch.mask.shape[::-1]],
+            "category_id": category,
+            "bbox": box,
             "area": area,
-            "score": round(score, 4),
+            "score": score,
             "iscrowd": 0,
-            "segmentation": encode_rle(patch, objects.frame),
+            "segmentation": {"size": size, "counts": counts},
         }
-        for patch, category, area, score in zip(
-            objects, objects.classes.tolist(), objects.areas.tolist(), objects.scores.tolist(), strict=True
-        )
+        for category, box, area, score, counts in zip(*(c.tolist() for c in columns), encode_rles(objects), strict=True)
     ]
 
 
@@ -107,7 +110,10 @@ def _marks(
     path: Path, found: Sequence[tuple[int, Annotation]], frame: tuple[int, int], class_of: dict[int, int], notes: Notes
 ) -> Marks:
     try:
+        check_labelled(len(found))
         patches, rows = _parsed([annotation for _, annotation in found], frame, class_of)
+    except LimitError as error:
+        raise UsageError(f"{path}, image {found[0][1]['image_id']}: {error}") from error
     except (ValueError, KeyError, TypeError, AttributeError, OverflowError):
         for number, annotation in found:  # One at a time, to name the object at fault.
             name = annotation.get("id", f"number {number}")
@@ -165,9 +171,10 @@ def write_coco(
             images.append({"id": len(images) + 1, "file_name": name, "width": width, "height": height})
             if splits and splits[name]:
                 images[-1]["split"] = splits[name]
-            for annotation in found:
+            if found:
+                numbered = [{"id": n, "image_id": len(images), **one} for n, one in enumerate(found, written + 1)]
                 file.write(",\n" if written else "\n")
-                written += 1
-                file.write(json.dumps({"id": written, "image_id": len(images), **annotation}))
+                file.write(orjson.dumps(numbered, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].decode())
+                written += len(found)
         categories = [{"id": index + 1, "name": name} for index, name in enumerate(names)]
         file.write(f'\n], "images": {json.dumps(images)}, "categories": {json.dumps(categories)}, "info": {{}}}}\n')

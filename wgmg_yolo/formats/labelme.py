@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import base64
 import io
-import json
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
@@ -15,15 +14,18 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from wgmg_yolo.core.documents import read_json
 from wgmg_yolo.core.files import atomic, cache_folder, file_digest, write_json
 from wgmg_yolo.core.images import PHOTO_SUFFIXES
 from wgmg_yolo.core.instances import Instances, Patch
+from wgmg_yolo.core.limits import check_labelled
 from wgmg_yolo.core.outlines import as_one_ring, rasterise, trace
 from wgmg_yolo.formats.labels import (
     Dataset,
     Marks,
     Notes,
     blaming,
+    check_rings,
     checked_frame,
     checked_ring,
     checked_score,
@@ -66,9 +68,10 @@ def _photo(path: Path, page: dict[str, Any]) -> Path | None:
 
 def _marks(dataset: Dataset, path: Path, notes: Notes) -> Marks:
     with blaming(path):
-        page = json.loads(path.read_bytes())
+        page = read_json(path)
         frame, shapes = checked_frame(page["imageHeight"], page["imageWidth"]), list(page["shapes"])
-    groups: dict[tuple[int, object], list[Patch]] = defaultdict(list)
+        check_labelled(len(shapes))
+    groups: dict[tuple[int, object], list[Patch | np.ndarray]] = defaultdict(list)
     scores = {}
     for number, shape in enumerate(shapes, 1):
         with blaming(f"{path}, shape {number}"):
@@ -82,14 +85,20 @@ def _marks(dataset: Dataset, path: Path, notes: Notes) -> Marks:
                 continue
             group = ("alone", number) if shape.get("group_id") is None else shape["group_id"]
             key = dataset.class_index(str(shape["label"])), group
-            groups[key].append(_patch(kind, shape, frame))
+            groups[key].append(_area(kind, shape, frame))
             scores[key] = checked_score(shape.get("score"))
-    patches = [Patch.union(parts) for parts in groups.values()]
+    with blaming(path):
+        check_rings([part for parts in groups.values() for part in parts if not isinstance(part, Patch)], frame)
+    patches = [
+        Patch.union(part if isinstance(part, Patch) else rasterise([part], frame) for part in parts)
+        for parts in groups.values()
+    ]
     note_empty(patches, notes)
     return Marks.of(Instances.from_patches(frame, patches, list(scores.values()), [index for index, _ in groups]))
 
 
-def _patch(kind: str, shape: dict[str, Any], frame: tuple[int, int]) -> Patch:
+def _area(kind: str, shape: dict[str, Any], frame: tuple[int, int]) -> Patch | np.ndarray:
+    """A mask, or the polygon that is still to be drawn."""
     points = checked_ring(shape["points"], frame)
     if not len(points):
         raise ValueError("it has no points")
@@ -106,7 +115,7 @@ def _patch(kind: str, shape: dict[str, Any], frame: tuple[int, int]) -> Patch:
     elif kind == "rectangle":
         (x0, y0), (x1, y1) = points.min(0), points.max(0)
         points = np.array([[x0, y0], [x1, y0], [x1, y1], [x0, y1]])
-    return rasterise([points], frame)
+    return points
 
 
 def write_labelme(path: Path, photo_name: str, objects: Instances, names: Sequence[str], notes: Notes) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,6 +15,7 @@ import numpy as np
 from wgmg_yolo.core.errors import UsageError
 from wgmg_yolo.core.images import read_shape
 from wgmg_yolo.core.instances import Instances, Patch
+from wgmg_yolo.core.limits import MOST_PIXELS, check_labelled
 
 SPLITS = ("train", "val", "test")
 _HELD_BYTES = 2**28  # of masks in memory; the rest of a large dataset is decoded again when it is asked for
@@ -125,8 +126,10 @@ def blaming(place: object) -> Iterator[None]:
 
 def checked_frame(height: object, width: object) -> tuple[int, int]:
     sides = [float(str(side)) for side in (height, width)]
-    if not all(side.is_integer() and side > 0 for side in sides) or sides[0] * sides[1] > 2**28:
+    if not all(side.is_integer() and side > 0 for side in sides):
         raise ValueError(f"{width} x {height} px is not a photo's size")
+    if sides[0] * sides[1] > MOST_PIXELS:
+        raise ValueError(f"{width} x {height} px is over the limit of {MOST_PIXELS // 10**6} megapixels")
     return int(sides[0]), int(sides[1])
 
 
@@ -139,6 +142,11 @@ def checked_ring(values: object, frame: tuple[int, int]) -> np.ndarray:
     if not (np.abs(ring - np.divide(frame[::-1], 2)) <= 1.5 * max(frame)).all():
         raise ValueError(f"a point is not a number, or lies far outside the photo of {frame[1]} x {frame[0]} px")
     return ring
+
+
+def check_rings(rings: Sequence[np.ndarray], frame: tuple[int, int]) -> None:
+    """Before one photo's polygons are drawn."""
+    check_labelled(len(rings), sum(np.ptp(ring.clip(0, frame[::-1]), axis=0).prod() for ring in rings))
 
 
 def checked_score(value: object) -> float:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import takewhile
@@ -10,6 +9,7 @@ from pathlib import PurePosixPath
 
 from wgmg_yolo.core.errors import UsageError
 from wgmg_yolo.core.images import PHOTO_SUFFIXES
+from wgmg_yolo.core.sources import folded
 from wgmg_yolo.formats.labels import split_named
 from wgmg_yolo.formats.sheet import plain
 
@@ -40,7 +40,7 @@ def pair_photos(true: Sequence[str], found: Sequence[str]) -> dict[int, int]:
 
 def _parts(path: str) -> list[str]:
     """The stem, then the folders from the innermost. macOS spells accents as separate characters."""
-    pure = PurePosixPath(unicodedata.normalize("NFC", path).casefold())
+    pure = PurePosixPath(folded(path))
     stem = pure.stem if pure.suffix in PHOTO_SUFFIXES else pure.name
     return [stem, *(split_named(folder) or folder for folder in pure.parts[-2::-1])]
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 from collections import Counter
 from collections.abc import Sequence
@@ -10,12 +9,13 @@ from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from wgmg_yolo.core.documents import read_json
 from wgmg_yolo.core.errors import UsageError
 from wgmg_yolo.core.sources import OUTPUT_MARKER, is_photo, walk
 from wgmg_yolo.formats import wgisd
 from wgmg_yolo.formats.coco import Locate, add_coco, read_results
 from wgmg_yolo.formats.labelme import CLASS_LIST, add_labelme
-from wgmg_yolo.formats.labels import Dataset, blaming, split_named
+from wgmg_yolo.formats.labels import Dataset, split_named
 from wgmg_yolo.formats.yolo import read_bare_yolo, read_description, read_lines, read_yolo
 
 _CERTH_LABELS, _CERTH_PHOTOS = "annotations/mimc_*_images.json", "images/multiple-instance-multiple-class"
@@ -51,7 +51,7 @@ def _from_file(path: Path, truth: Dataset | None) -> Dataset | None:
         return read_yolo(path, description) if description else None
     if path.suffix.lower() != ".json":
         return None
-    content = _json(path)
+    content = read_json(path)
     if isinstance(content, list) and truth:
         return read_results(path, content, truth)
     if _is_labelme(content):
@@ -64,7 +64,7 @@ def _from_file(path: Path, truth: Dataset | None) -> Dataset | None:
 
 def _from_folder(root: Path) -> Dataset | None:
     if certh := sorted(root.glob(_CERTH_LABELS)):
-        dataset = _coco(root, root, {path: _json(path) for path in certh})
+        dataset = _coco(root, root, {path: read_json(path) for path in certh})
         dataset.form = "certh"
         return dataset
     if all((root / name).is_file() for name in wgisd.LISTS.values()):
@@ -82,7 +82,7 @@ def _from_folder(root: Path) -> Dataset | None:
 
     pages, cocos = list[Path](), dict[Path, Any]()
     for path in (path for path in files if path.suffix.lower() == ".json"):
-        content = _json(path)
+        content = read_json(path)
         pages += [path] * _is_labelme(content)
         cocos |= {path: content} if _is_coco(content) else {}
     if pages and cocos:
@@ -93,11 +93,6 @@ def _from_folder(root: Path) -> Dataset | None:
         return _coco(root, root, cocos)
     has_labels = any(path.suffix == ".txt" and root / "labels" in path.parents for path in files)
     return read_bare_yolo(root) if has_labels and (root / "images").is_dir() else None
-
-
-def _json(path: Path) -> Any:
-    with blaming(f"{path} is not valid JSON"):
-        return json.loads(path.read_bytes())
 
 
 def _is_labelme(content: object) -> bool:
@@ -115,7 +110,7 @@ def _labelme(root: Path, pages: Sequence[Path], photos: Sequence[Path]) -> Datas
             if name not in {"__ignore__", "_background_"}:
                 dataset.class_index(name)
     for path in pages:
-        add_labelme(dataset, root, path, _json(path))
+        add_labelme(dataset, root, path, read_json(path))
     unlabelled = set(photos) - {Path(os.path.normpath(entry.photo)) for entry in dataset.entries if entry.photo}
     dataset.notes.update("photos with no label file: skipped" for _ in unlabelled)
     return dataset

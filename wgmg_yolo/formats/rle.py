@@ -4,27 +4,44 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
-from pycocotools import mask as coco_mask
 
-from wgmg_yolo.core.instances import NO_PATCH, Patch
+from wgmg_yolo.core.instances import NO_PATCH, Instances, Patch
+from wgmg_yolo.core.limits import check_labelled
+from wgmg_yolo.core.stacks import stacked
 
 
-def encode_rle(patch: Patch, frame: Sequence[int]) -> dict[str, Any]:
-    """The compressed form. Runs go down the columns of the frame, starting with background."""
-    height, width = frame
-    columns = np.zeros((patch.mask.shape[1], patch.mask.shape[0] + 2), bool)
-    columns[:, 1:-1] = patch.mask.T
-    x, y = np.nonzero(columns[:, 1:] != columns[:, :-1])
-    changes = (x + patch.x) * height + y + patch.y
-    if patch.mask.shape[0] == height:  # A run that goes on in the next column has no change there.
-        changes, uses = np.unique(changes, return_counts=True)
-        changes = changes[uses == 1]
-    bounds = np.concatenate([[0], changes[changes < height * width], [height * width]])
-    packed = coco_mask.frPyObjects({"size": [height, width], "counts": bounds[1:] - bounds[:-1]}, height, width)
-    return {"size": [height, width], "counts": packed["counts"].decode("ascii")}
+def encode_rles(objects: Instances) -> list[str]:
+    """The `counts` of the compressed form. Runs go down the columns of the frame, starting with background."""
+    if not len(objects):
+        return []
+    height, width = objects.frame
+    span = height * width + 1
+    keys = []  # of each change: its object's index times `span`, plus its place in the frame
+    for group, stack in stacked([mask.T for mask in objects.masks]):
+        flat = stack.ravel().view(bool)
+        layers, within = np.divmod(np.flatnonzero(np.diff(flat, prepend=False)), stack[0].size)
+        x, y = np.divmod(within, stack.shape[2])
+        corners = group * span + objects.boxes[group, :2] @ np.array([height, 1])
+        keys.append(corners[layers] + x * height + y)
+    changes = np.sort(np.concatenate(keys), kind="stable")
+    repeated = changes[1:] == changes[:-1]  # A run that goes on in the next column has no change there.
+    changes = changes[~(np.append(repeated, False) | np.append(False, repeated))]
+    ends = np.arange(1, len(objects) + 1) * span - 1
+    owner, bounds = np.divmod(np.sort(np.append(changes[changes % span < span - 1], ends), kind="stable"), span)
+    place = _numbered(np.bincount(owner))[1]
+    return _pack(np.where(place > 0, np.diff(bounds, prepend=0), bounds), place)
+
+
+def _pack(runs: np.ndarray, place: np.ndarray) -> list[str]:
+    """The inverse of `_unpack`, given each run's place in its mask."""
+    numbers = np.where(place > 2, runs - np.roll(runs, 2), runs)
+    digits = np.frexp(np.where(numbers < 0, ~numbers, numbers))[1] // 5 + 1  # with room for the sign
+    number, digit = _numbered(digits)
+    codes = 48 + (numbers[number] >> 5 * digit & 31) + 32 * (digit + 1 < digits[number])
+    text = codes.astype(np.uint8).tobytes().decode("ascii")
+    return [text[start:end] for start, end in pairwise([*(digits.cumsum() - digits)[place == 0].tolist(), len(text)])]
 
 
 def decode_rles(masks: Sequence[str | Sequence[int]], frame: Sequence[int]) -> list[Patch]:
@@ -51,6 +68,7 @@ def decode_rles(masks: Sequence[str | Sequence[int]], frame: Sequence[int]) -> l
     heights = np.maximum.reduceat(np.where(left < right, height - 1, bottom), first) + 1 - y
     # The boxes lie end to end in one buffer, column by column, so that each run is one stretch of it.
     offsets = np.concatenate([[0], (widths * heights).cumsum()])
+    check_labelled(len(present), offsets[-1])
     starts = offsets[box] + (left - x[box]) * heights[box] + top - y[box]
     stretches = np.diff(np.column_stack([starts, starts + runs]).ravel(), prepend=0, append=offsets[-1])
     pixels = np.repeat(np.arange(len(stretches)) % 2 == 1, stretches)

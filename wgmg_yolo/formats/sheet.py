@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import re
+import zipfile
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +13,12 @@ from pathlib import Path
 from charset_normalizer import from_bytes
 from python_calamine import CalamineError, CalamineWorkbook
 
+from wgmg_yolo.core.documents import check_size, read_within
 from wgmg_yolo.core.errors import UsageError
+from wgmg_yolo.core.limits import MOST_SHEET_CELLS, MOST_TEXT_BYTES
+
+_SEPARATORS = ",;\t|"
+_HEADING_LINES, _SNIFFED = 20, 2**16  # within which the headings must lie: lines, and characters
 
 
 @dataclass(frozen=True)
@@ -47,11 +53,11 @@ def read_sheet(path: Path, keys: Collection[str], others: Collection[str]) -> li
     if not path.is_file():
         raise UsageError(f"the sheet {path} does not exist")
     ours = {*keys, *others}
-    tables = _workbook(path) if path.suffix.lower() in {".xlsx", ".xls", ".ods"} else _readings(path)
+    tables = _workbook(path) if path.suffix.lower() in {".xlsx", ".xls", ".ods"} else [_table(path, ours)]
     headed = [
         (len(ours.intersection(map(plain, line))), len(line), table, number)
         for table in tables
-        for number, line in enumerate(table[:20])
+        for number, line in enumerate(table[:_HEADING_LINES])
         if any(plain(cell) in keys for cell in line)
     ]
     if not headed:
@@ -77,23 +83,47 @@ def plain(heading: str) -> str:
     return "_".join(re.findall(r"[^\W_]+", heading.casefold()))
 
 
-def _readings(path: Path) -> list[list[list[str]]]:
-    """The file split by each separator. The one that yields our headings is right, which a title row cannot upset."""
-    text = str(from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"]).best() or "")
+def photo_named(cell: str) -> str:
+    """With forward slashes, and without the apostrophe that our own tables put before what looks like a formula."""
+    return re.sub(r"^'(?=[=+\-@])", "", cell).replace("\\", "/")
+
+
+def _table(path: Path, headings: Collection[str]) -> list[list[str]]:
+    content = read_within(path, MOST_TEXT_BYTES)
+    text = str(from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"]).best() or "")
+    # The dialect is judged from the line that holds most of our headings, since a title or a decimal comma misleads.
+    top = text[:_SNIFFED].splitlines()[:_HEADING_LINES] or [""]
+    line = max(top, key=lambda line: sum(plain(cell) in headings for cell in re.split(f"[{_SEPARATORS}]", line)))
     try:
-        return [
-            list(csv.reader(io.StringIO(text, newline=""), delimiter=mark, skipinitialspace=True)) for mark in ",;\t|"
-        ]
+        mark = csv.Sniffer().sniff(line, _SEPARATORS).delimiter if set(line) & set(_SEPARATORS) else ","
+        return list(csv.reader(io.StringIO(text, newline=""), delimiter=mark, skipinitialspace=True))
     except csv.Error as error:
         raise UsageError(f"{path} is not a table: {error}") from error
 
 
 def _workbook(path: Path) -> list[list[list[str]]]:
     try:
+        _check_workbook(path)
         book = CalamineWorkbook.from_path(str(path))
         pages = [book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names]
-    except CalamineError as error:
+    except (CalamineError, zipfile.BadZipFile) as error:
         raise UsageError(f"{path} is not a readable workbook: {error}") from error
     return [
         [[f"{cell:.15g}" if isinstance(cell, float) else str(cell) for cell in line] for line in page] for page in pages
     ]
+
+
+def _check_workbook(path: Path) -> None:
+    """A page is read as a whole rectangle, so one stray cell in a far corner would fill the memory."""
+    check_size(path, path.stat().st_size, MOST_TEXT_BYTES)
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            check_size(path, sum(part.file_size for part in archive.infolist()), MOST_TEXT_BYTES)
+            for part in (name for name in archive.namelist() if name.startswith("xl/worksheets/")):
+                filled = re.findall(rb'<c r="([A-Z]+)(\d+)"[^>]*(?<!/)>', archive.read(part))
+                rows = max((int(row) for _, row in filled), default=0)
+                letters = max((column for column, _ in filled), key=lambda column: (len(column), column), default=b"")
+                if rows * sum((code - 64) * 26**place for place, code in enumerate(letters[::-1])) > MOST_SHEET_CELLS:
+                    raise UsageError(
+                        f"{path} reaches to {letters.decode()}{rows}, past the limit of {MOST_SHEET_CELLS:,} cells"
+                    )

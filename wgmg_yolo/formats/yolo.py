@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 import yaml
 
-from wgmg_yolo.core.errors import UsageError
+from wgmg_yolo.core.documents import read_within, read_yaml
 from wgmg_yolo.core.files import write_text
 from wgmg_yolo.core.images import read_shape, write_jpeg
 from wgmg_yolo.core.instances import Instances
+from wgmg_yolo.core.limits import MOST_TEXT_BYTES, check_labelled
 from wgmg_yolo.core.outlines import as_one_ring, rasterise, trace
 from wgmg_yolo.core.sources import is_photo, walk
 from wgmg_yolo.formats.labels import (
@@ -23,6 +24,7 @@ from wgmg_yolo.formats.labels import (
     Marks,
     Notes,
     blaming,
+    check_rings,
     checked_ring,
     checked_score,
     note_empty,
@@ -34,16 +36,15 @@ _MOST_UNNAMED_CLASSES = 1000
 
 def read_description(path: Path) -> dict[str, Any] | None:
     """A `data.yaml`, or None for YAML of another kind. Its `download` script is never run."""
-    try:
-        description = yaml.safe_load(path.read_bytes())
-    except yaml.YAMLError as error:
-        raise UsageError(f"{path} is not valid YAML: {error}") from error
+    description = read_yaml(path)
     return description if isinstance(description, dict) and description.keys() & {*SPLITS, "names"} else None
 
 
 def read_yolo(path: Path, description: Mapping[str, Any]) -> Dataset:
     with blaming(path):
         names = description.get("names") or range(description["nc"])
+        if isinstance(names, range) and len(names) > _MOST_UNNAMED_CLASSES:
+            raise ValueError(f"`nc` is over the limit of {_MOST_UNNAMED_CLASSES} classes with no names")
         if isinstance(names, str):
             raise ValueError("`names` must be a list")
         if isinstance(names, dict):
@@ -81,7 +82,8 @@ def read_bare_yolo(root: Path) -> Dataset:
 def read_lines(path: Path) -> list[str]:
     """The lines that are not blank."""
     with blaming(path):
-        return [line.strip() for line in path.read_text(encoding="utf-8-sig").splitlines() if line.strip()]
+        text = read_within(path, MOST_TEXT_BYTES).decode("utf-8-sig")
+    return [line.strip() for line in text.splitlines() if line.strip()]
 
 
 def _place(path: Path, description: Mapping[str, Any], listed: str) -> Path | None:
@@ -115,8 +117,10 @@ def _marks(dataset: Dataset, path: Path, frame: tuple[int, int], class_of: Seque
     if not path.is_file():
         notes["photos with no label file: taken as empty"] += 1
         return Marks.of(Instances.empty(frame))
-    patches, scores, classes = [], [], []
-    for number, line in enumerate(read_lines(path), 1):
+    lines, rings, scores, classes = read_lines(path), [], [], []
+    with blaming(path):
+        check_labelled(len(lines))
+    for number, line in enumerate(lines, 1):
         with blaming(f"{path}, object {number}"):
             index, *values = map(float, line.split())
             if index not in range(_MOST_UNNAMED_CLASSES if class_of is None else len(class_of)):
@@ -127,10 +131,13 @@ def _marks(dataset: Dataset, path: Path, frame: tuple[int, int], class_of: Seque
             scores.append(checked_score(values.pop() if len(values) % 2 else None))  # `save_conf` adds it at the end.
             if len(values) < 6 or not all(-0.5 < value < 1.5 for value in values):
                 raise ValueError("an outline is three or more x y pairs, as shares of the photo's sides")
-            patches.append(rasterise([checked_ring(np.reshape(values, (-1, 2)) * frame[::-1], frame)], frame))
+            rings.append(checked_ring(np.reshape(values, (-1, 2)) * frame[::-1], frame))
             if class_of is None:
                 dataset.names += map(str, range(len(dataset.names), int(index) + 1))
             classes.append(int(index) if class_of is None else class_of[int(index)])
+    with blaming(path):
+        check_rings(rings, frame)
+    patches = [rasterise([ring], frame) for ring in rings]
     note_empty(patches, notes)
     return Marks.of(Instances.from_patches(frame, patches, scores, classes))
 

@@ -20,6 +20,7 @@ from wgmg_yolo.grading.objects import DefectFinder, LearnedGrader, add_object_gr
 from wgmg_yolo.grading.profile import Profile, class_column
 from wgmg_yolo.grading.samples import read_code
 from wgmg_yolo.grading.sizes import add_share, add_sizes, cells
+from wgmg_yolo.grading.wrong_use import heap_doubts, picture_doubts
 from wgmg_yolo.measure.bunch import Bunch, find_bunches
 from wgmg_yolo.measure.card import Card, find_card
 from wgmg_yolo.measure.colour import to_lab
@@ -82,6 +83,8 @@ class Assessor:
         result.photo |= {"qr_code": code} if read_codes else {}
 
         add_sizes(result, objects, scale, self.profile.size)
+        result.doubts += picture_doubts(image, objects)
+        result.doubts += [] if self.profile.bunch else heap_doubts(result.objects["flag"])
         others = found.set_aside[~_inside(found.set_aside, references)]
         result.photo["foreign_count"] = _foreign(others, objects) if found.details.get("sorts_things") else None
         self._add_colours(result, image, objects, card, given)

@@ -12,8 +12,8 @@ from collections.abc import Mapping
 import cv2
 import numpy as np
 
+from wgmg_yolo.core.images import to_srgb
 from wgmg_yolo.grading.profile import Colour, Features, Reference
-from wgmg_yolo.measure.colour import to_srgb
 
 _HUE_CIRCLE = 180
 _LEAST_SPREADS = np.array([1, 2, 2, 0.01, 2])  # A camera's own noise is about this large.

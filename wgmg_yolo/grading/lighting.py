@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from wgmg_yolo.core.images import to_linear
 from wgmg_yolo.core.instances import Instances
 from wgmg_yolo.grading.profile import Colour
 from wgmg_yolo.measure.card import Card
-from wgmg_yolo.measure.colour import skin_colours, to_linear, tray_light
+from wgmg_yolo.measure.colour import skin_colours, tray_light
 
 _BLOWN_OUT = float(to_linear(np.array(252)))
 _MOST_EXPOSURE, _MOST_CAST = 2.0, 1.45  # ratios of linear light, beyond which it is another lamp or another tray

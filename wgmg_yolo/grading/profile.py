@@ -10,6 +10,7 @@ from typing import Annotated, Self
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from wgmg_yolo.core.documents import read_yaml
 from wgmg_yolo.core.errors import UsageError
 from wgmg_yolo.core.files import atomic, config_folder
 from wgmg_yolo.formats.sheet import plain
@@ -176,16 +177,13 @@ def load_profile(source: ProfileSource) -> Profile:
     if source is None or isinstance(source, Profile):
         return source or Profile()
     shipped = {path.stem: path for path in sorted((config_folder() / "profiles").glob("*.yaml"))}
-    path = shipped.get(str(source), Path(source).expanduser())
+    path = shipped.get(str(source).lower(), Path(source).expanduser())
     if not path.is_file():
         raise UsageError(f"{source} is neither a profile file nor one of {', '.join(shipped)}")
-    try:
-        tree, settings = yaml.compose(path.read_bytes(), yaml.SafeLoader), yaml.safe_load(path.read_bytes())
-    except yaml.YAMLError as error:
-        raise UsageError(f"{path} is not valid YAML: {error}") from error
+    settings, tree = read_yaml(path), yaml.compose(path.read_bytes(), yaml.SafeLoader)
     if tree is None or not isinstance(settings, dict):
         raise UsageError(f"{path} holds no settings; a profile has lines like `name: goji`")
-    _refuse_repeats(path, tree, set())
+    _refuse_repeats(path, tree)
     if isinstance(version := settings.get("format_version"), int) and version > FORMAT_VERSION:
         raise UsageError(f"{path} has format {version}, from a newer WGMG-YOLO; upgrade to open it")
     try:
@@ -214,13 +212,11 @@ def _place(path: Path, node: yaml.Node, keys: tuple[str | int, ...]) -> str:
     return f"{path}, line {line + 1}, {'.'.join(map(str, keys))}"
 
 
-def _refuse_repeats(path: Path, node: yaml.Node, visited: set[int]) -> None:
+def _refuse_repeats(path: Path, node: yaml.Node) -> None:
     """YAML would silently keep the last of two equal keys."""
     seen = set()
-    visited.add(id(node))
     for name, start, value in _children(node):
         if name in seen:
             raise UsageError(f"{path}, line {start.start_mark.line + 1}, {name}: given twice")
         seen.add(name)
-        if id(value) not in visited:
-            _refuse_repeats(path, value, visited)
+        _refuse_repeats(path, value)

@@ -12,7 +12,8 @@ import cv2
 import numpy as np
 
 from wgmg_yolo.core.errors import UsageError
-from wgmg_yolo.formats.sheet import Row, read_sheet
+from wgmg_yolo.core.sources import folded
+from wgmg_yolo.formats.sheet import Row, photo_named, read_sheet
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Grouping:
         self._by_image = any("image" in row.cells for row in self._rows)
         self._index: dict[str, list[Row]] = {}
         for row in self._rows:
-            key = row.cells["image" if self._by_image else "sample"].replace("\\", "/").casefold()
+            key = folded(photo_named(row.cells["image" if self._by_image else "sample"]))
             row.number("mass_g")
             if not key:
                 raise UsageError(f"{row.place}: the row names no photo or sample")
@@ -66,9 +67,9 @@ class Grouping:
 
     def _row_for(self, path: PurePosixPath, lot: str | None, sample: str) -> Row | None:
         keys = (str(path), path.name, str(path.with_suffix("")), path.stem) if self._by_image else (sample, path.stem)
-        rows = next((self._index[key.casefold()] for key in keys if key.casefold() in self._index), [])
+        rows = next((self._index[key] for key in map(folded, keys) if key in self._index), [])
         if not self._by_image and lot != "all":  # Two lots may each have a sample of this name.
-            rows = [row for row in rows if row.cells.get("lot", lot or "").casefold() == (lot or "").casefold()]
+            rows = [row for row in rows if folded(row.cells.get("lot", lot or "")) == folded(lot or "")]
         if len(rows) > 1:
             raise UsageError(f"{rows[1].place}: {path} is listed twice")
         return rows[0] if rows else None

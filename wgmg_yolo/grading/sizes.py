@@ -9,7 +9,7 @@ from wgmg_yolo.core.instances import Instances
 from wgmg_yolo.grading.profile import Size
 from wgmg_yolo.measure.condition import at_frame_edge, is_clump, is_hidden, is_lopsided
 from wgmg_yolo.measure.scale import Scale
-from wgmg_yolo.measure.shape import Shapes, measure_forms, measure_shapes
+from wgmg_yolo.measure.shape import Shapes, convex_hulls, measure_shapes, solidities
 
 _BROKEN_BELOW = 0.75  # of the median area
 
@@ -31,7 +31,8 @@ def add_sizes(result: Assessment, objects: Instances, scale: Scale | None, rules
     pixels = measure_shapes(objects)
     mm = measure_shapes(objects, scale.stretches(objects.box_centres)) if scale else None
     true = mm or pixels  # free of perspective, where that is known
-    cut, hidden = at_frame_edge(objects), is_hidden(objects)
+    hulls = convex_hulls(objects)
+    cut, hidden = at_frame_edge(objects), is_hidden(objects, hulls)
     clump = is_clump(objects, objects.typical_size)
     whole = ~(cut | hidden | clump)
     relative = true.area / (np.median(true.area[whole]) if whole.any() else np.inf)
@@ -51,7 +52,7 @@ def add_sizes(result: Assessment, objects: Instances, scale: Scale | None, rules
     result.objects |= {
         "aspect": cells(true.length / true.width, 3),
         "circularity": cells(true.circularity, 3),
-        "solidity": cells(measure_forms(objects).solidity, 3),
+        "solidity": cells(solidities(objects, hulls), 3),
         "flag": np.select(
             [cut, clump, hidden, broken, undersized], ["cut", "clump", "hidden", "broken", "undersized"], ""
         ).tolist(),

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from wgmg_yolo.core.images import rescale
-from wgmg_yolo.measure.colour import to_lab, to_linear
+from wgmg_yolo.core.images import rescale, to_linear
+from wgmg_yolo.measure.colour import to_lab
 
 _WORST_RESIDUAL = 10.0
 """Mean ΔE*ab beyond which chips must be covered, glaring or misread."""

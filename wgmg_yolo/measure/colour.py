@@ -5,21 +5,12 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
+from wgmg_yolo.core.images import to_linear
 from wgmg_yolo.core.instances import Instances
+from wgmg_yolo.core.stacks import stacked
 
 _CELLS = 5  # along each side of the grid on which the tray's brightness is read
 _GLARE = 25  # levels by which a glint's weakest channel exceeds the object's usual
-
-
-def to_linear(srgb: np.ndarray) -> np.ndarray:
-    """From sRGB values of 0 to 255."""
-    value = np.asarray(srgb) / 255
-    return np.where(value <= 0.04045, value / 12.92, ((value + 0.055) / 1.055) ** 2.4)
-
-
-def to_srgb(linear: np.ndarray) -> np.ndarray:
-    linear = linear.clip(0, 1)
-    return 255 * np.where(linear <= 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055)
 
 
 def to_lab(linear: np.ndarray) -> np.ndarray:
@@ -29,7 +20,7 @@ def to_lab(linear: np.ndarray) -> np.ndarray:
     return cv2.cvtColor(linear.clip(0, 1).astype(np.float32)[None], cv2.COLOR_LRGB2Lab)[0].astype(float)
 
 
-_LINEAR = to_linear(np.arange(256)).astype(np.float32)
+_LINEAR = to_linear(np.arange(256))
 
 
 def mean_colours(image: np.ndarray, objects: Instances) -> np.ndarray:
@@ -40,17 +31,30 @@ def mean_colours(image: np.ndarray, objects: Instances) -> np.ndarray:
 
 def skin_colours(image: np.ndarray, objects: Instances) -> np.ndarray:
     """(N, 3) linear RGB of each object's interior, without its rim and without glare."""
-    colours = []
-    for patch, diameter in zip(objects, objects.diameters.tolist(), strict=True):
-        step = max(1, int(diameter / 20))  # A few hundred pixels are enough, however large the object.
-        mask, pixels = patch.mask[::step, ::step], image[patch.window][::step, ::step]
-        core = cv2.erode(mask.view(np.uint8), np.ones((5, 5), np.uint8), borderValue=0).view(bool)
-        pixels = pixels[core] if core.any() else image[patch.window][patch.mask]
+    steps = (objects.diameters / 20).astype(int).clip(1)  # A few hundred pixels are enough, however large the object.
+    samples = [mask[::step, ::step] for mask, step in zip(objects.masks, steps.tolist(), strict=True)]
+    colours, table, width = np.zeros((len(objects), 3)), np.ascontiguousarray(image).reshape(-1, 3), image.shape[1]
+    for group, stack in stacked(samples):
+        core = cv2.erode(stack.reshape(-1, stack.shape[2]), np.ones((5, 5), np.uint8), borderValue=0)
+        core = core.reshape(stack.shape).view(bool)
+        thin = ~core.any((1, 2))
+        core[thin] = stack[thin]
+        rows, columns = np.ogrid[: stack.shape[1], : stack.shape[2]]
+        corners = objects.boxes[group, :2] @ np.array([1, width])
+        places = corners[:, None, None] + steps[group, None, None] * (rows * width + columns)
+        counts = np.count_nonzero(core, axis=(1, 2))
+        pixels, layers = table.take(places[core], 0), np.arange(len(group)).repeat(counts)
         whiteness = np.minimum(np.minimum(pixels[:, 0], pixels[:, 1]), pixels[:, 2])
-        usual = int(np.partition(whiteness, len(pixels) // 2)[len(pixels) // 2])
-        matt = whiteness <= min(usual + _GLARE, 255)
-        colours.append(matt @ _LINEAR[pixels] / np.count_nonzero(matt))
-    return np.array(colours, float).reshape(-1, 3)
+        tallies = np.bincount(256 * layers + whiteness, minlength=256 * len(group)).reshape(-1, 256)
+        usual = (tallies.cumsum(1) > counts[:, None] // 2).argmax(1)
+        matt = whiteness <= (usual + _GLARE).repeat(counts)
+        pixels, layers = pixels.compress(matt, 0), layers[matt]
+        sums = [np.bincount(layers, _LINEAR[channel], len(group)) for channel in pixels.T]
+        colours[group] = np.transpose(sums) / np.bincount(layers, minlength=len(group)).clip(1)[:, None]
+        for index in group[counts == 0]:  # a sliver that falls between the samples
+            patch = objects.patches[index]
+            colours[index] = _LINEAR[image[patch.window][patch.mask]].mean(0)
+    return colours
 
 
 def tray_light(image: np.ndarray, objects: Instances) -> tuple[np.ndarray, np.ndarray] | None:

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from wgmg_yolo.core.instances import Instances
-from wgmg_yolo.measure.shape import convex_hull, measure_forms
+from wgmg_yolo.measure.shape import measure_forms
 
 
 def at_frame_edge(things: Instances) -> np.ndarray:
@@ -14,16 +14,13 @@ def at_frame_edge(things: Instances) -> np.ndarray:
     return (np.abs(things.boxes - (0, 0, width, height)) <= 1).any(1)
 
 
-def is_hidden(objects: Instances) -> np.ndarray:
+def is_hidden(objects: Instances, hulls: list[np.ndarray]) -> np.ndarray:
     """Partly covered: a neighbour fills a dent in the outline that is over 2% of the object's area."""
-    covered = objects.union()
-    hidden = np.zeros(len(objects), bool)
-    for index, (patch, area) in enumerate(zip(objects, objects.areas.tolist(), strict=True)):
-        neighbours = covered[patch.window] & ~patch.mask
-        if np.count_nonzero(neighbours) > 0.02 * area:
-            hull = cv2.fillConvexPoly(np.zeros(patch.mask.shape, np.uint8), convex_hull(patch.mask), 1)
-            hidden[index] = np.count_nonzero(hull.view(bool) & neighbours) > 0.02 * area
-    return hidden
+    covered, filled = objects.union(), []
+    for (x0, y0, x1, y1), mask, hull in zip(objects.boxes.tolist(), objects.masks, hulls, strict=True):
+        inside = cv2.fillConvexPoly(np.zeros(mask.shape, np.uint8), hull, 1).view(bool)
+        filled.append(np.count_nonzero((inside & covered[y0:y1, x0:x1]) > mask))
+    return np.array(filled) > 0.02 * objects.areas
 
 
 def is_clump(objects: Instances, diameter: float) -> np.ndarray:

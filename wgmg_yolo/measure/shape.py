@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from wgmg_yolo.core.instances import Instances
+from wgmg_yolo.core.stacks import pieces, stacked
 
 _SPECK = 0.05  # of an object's largest part: a smaller part adds nothing to its extent
 
@@ -42,57 +41,66 @@ class Forms(NamedTuple):
     aspect: np.ndarray  # that rectangle's long side over its short side
 
 
-def _main_parts(mask: np.ndarray, least: float = _SPECK) -> Sequence[np.ndarray]:
-    """(K, 1, 2) centres of each part's border pixels, leaving out parts under `least` of the largest."""
-    parts = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-    if len(parts) == 1:
-        return parts
-    areas = [cv2.contourArea(part) for part in parts]
-    return [part for part, area in zip(parts, areas, strict=True) if area >= least * max(areas)]
+def convex_hulls(objects: Instances) -> list[np.ndarray]:
+    """Each as (K, 1, 2) centres of pixels in the object's box."""
+    parts = objects.borders.main_parts(_SPECK)
+    return [cv2.convexHull(points) for points in pieces(parts.points, parts.points_per_mask())]
 
 
-def convex_hull(mask: np.ndarray) -> np.ndarray:
-    return cv2.convexHull(np.concatenate(_main_parts(mask)))
+def _moments(objects: Instances) -> tuple[np.ndarray, np.ndarray]:
+    """(N, 2) centroids, and the (N, 2, 2) covariance of each object's pixels."""
+    sums = np.zeros((len(objects), 3, 3))  # of each power of y times each power of x
+    for group, stack in stacked(objects.masks):
+        down, across = (
+            np.arange(side, dtype=np.float32)[:, None] ** np.arange(3, dtype="f4") for side in stack.shape[1:]
+        )
+        sums[group] = down.T.astype(float) @ (stack.astype(np.float32) @ across)
+    means = sums / sums[:, :1, :1]
+    centroids = means[:, (0, 1), (1, 0)]
+    spreads = means[:, [[0, 1], [1, 2]], [[2, 1], [1, 0]]] - centroids[:, :, None] * centroids[:, None, :]
+    return centroids + objects.boxes[:, :2] + 0.5, spreads
 
 
 def measure_shapes(objects: Instances, stretches: np.ndarray | None = None, least_part: float = _SPECK) -> Shapes:
     """Sizes in pixels, or in the units to which (N, 2, 2) `stretches` map a step in the photo at each object."""
-    rows = []
-    for index, patch in enumerate(objects):
-        moments = cv2.moments(patch.mask.view(np.uint8), binaryImage=True)
-        parts = [part[:, 0].astype(np.float32) for part in _main_parts(patch.mask, least_part)]
-        xx, xy, yy, pixel = moments["mu20"], moments["mu11"], moments["mu02"], 1.0
-        if stretches is not None:
-            stretch = stretches[index]
-            (xx, xy), (_, yy) = stretch @ ((xx, xy), (xy, yy)) @ stretch.T
-            parts = [(part @ stretch.T).astype(np.float32) for part in parts]
-            pixel = math.sqrt(abs(np.linalg.det(stretch)))
-        angle = math.atan2(2 * xy, xx - yy) / 2
-        cos, sin = math.cos(angle), math.sin(angle)
-        along = np.concatenate(parts) @ np.array([[cos, -sin], [sin, cos]])
-        width, length = sorted((along.max(0) - along.min(0)).tolist())
-        # The outermost pixel centres lie half a pixel inside an edge that follows the grid. A slanting edge passes
-        # more centres, so the outermost is nearer to it, and nearer still along a flat side than at a tip.
-        side, tip = (1.0, 1.0) if abs(sin * cos) < 0.02 else (0.3, 0.7)
-        length, width, area = length + tip * pixel, width + side * pixel, moments["m00"]
-        # Extents are only good to a pixel. Where the ellipse of equal moments agrees with both, it is the finer.
-        split = math.hypot(xx - yy, 2 * xy)
-        major, minor = (math.sqrt(max(0, 8 * (xx + yy + sign * split) / area)) for sign in (1, -1))
-        if max(abs(major - length), abs(minor - width)) < 1.4 * pixel and minor > pixel:
-            length, width = major, minor
-        # A path through pixel centres overstates a smooth curve by 5.5% (Kulpa), and lies inside the edge.
-        perimeter = sum(0.948 * cv2.arcLength(part, True) + 2.8 * pixel for part in parts)
-        x, y = patch.x + moments["m10"] / area + 0.5, patch.y + moments["m01"] / area + 0.5
-        rows.append((x, y, length, width, area * pixel**2, perimeter))
-    return Shapes(*np.array(rows).reshape(-1, 6).T)
+    if not len(objects):
+        return Shapes(*np.zeros((6, 0)))
+    stretches = np.broadcast_to(np.eye(2), (len(objects), 2, 2)) if stretches is None else stretches
+    pixel, (centroids, spreads) = np.sqrt(np.abs(np.linalg.det(stretches))), _moments(objects)
+    (xx, xy), (_, yy) = (stretches @ spreads @ stretches.mT).transpose(1, 2, 0)
+    angle = np.arctan2(2 * xy, xx - yy) / 2
+    cos, sin = np.cos(angle), np.sin(angle)
+    parts = objects.borders.main_parts(least_part)
+    counts = parts.points_per_mask()
+    firsts = counts.cumsum() - counts
+    to_axes = np.array([[cos, sin], [-sin, cos]]).transpose(2, 0, 1) @ stretches
+    by_x, by_y = to_axes.T.astype(np.float32).repeat(counts, 2)  # each (axis, point)
+    along, next_along = (by_x * x + by_y * y for x, y in (p.T.astype("f4") for p in (parts.points, parts.following())))
+    width, length = np.sort(np.maximum.reduceat(along, firsts, 1) - np.minimum.reduceat(along, firsts, 1), 0)
+    # The outermost pixel centres lie half a pixel inside an edge that follows the grid. A slanting edge passes
+    # more centres, so the outermost is nearer to it, and nearer still along a flat side than at a tip.
+    on_grid = np.abs(sin * cos) < 0.02
+    length, width = length + np.where(on_grid, 1, 0.7) * pixel, width + np.where(on_grid, 1, 0.3) * pixel
+    # Extents are only good to a pixel. Where the ellipse of equal moments agrees with both, it is the finer.
+    major, minor = (np.sqrt(8 * (xx + yy + sign * np.hypot(xx - yy, 2 * xy)).clip(0)) for sign in (1, -1))
+    agrees = (np.maximum(abs(major - length), abs(minor - width)) < 1.4 * pixel) & (minor > pixel)
+    # A path through pixel centres overstates a smooth curve by 5.5% (Kulpa), and lies inside the edge.
+    path = np.add.reduceat(np.sqrt(np.square(next_along - along).sum(0)), firsts, dtype=float)
+    perimeter = 0.948 * path + 2.8 * pixel * np.bincount(parts.owners)
+    length, width = np.where(agrees, major, length), np.where(agrees, minor, width)
+    return Shapes(centroids[:, 0], centroids[:, 1], length, width, objects.areas * pixel**2, perimeter)
+
+
+def _hull_areas(hulls: list[np.ndarray]) -> np.ndarray:
+    """Grown by half a pixel all round, since a hull runs through pixel centres."""
+    return np.array([cv2.contourArea(hull) + cv2.arcLength(hull, True) / 2 + 1 for hull in hulls])
+
+
+def solidities(objects: Instances, hulls: list[np.ndarray]) -> np.ndarray:
+    return np.minimum(1.0, objects.areas / _hull_areas(hulls))
 
 
 def measure_forms(objects: Instances) -> Forms:
-    rows = []
-    for mask, area in zip(objects.masks, objects.areas.tolist(), strict=True):
-        hull = convex_hull(mask)
-        # Grown by half a pixel all round, since the hull runs through pixel centres.
-        hull_area = cv2.contourArea(hull) + cv2.arcLength(hull, True) / 2 + 1
-        short, long = sorted(side + 1 for side in cv2.minAreaRect(hull)[1])
-        rows.append((min(1.0, area / hull_area), hull_area / (short * long), long / short))
-    return Forms(*np.array(rows).reshape(-1, 3).T)
+    hulls = convex_hulls(objects)
+    short, long = np.sort(np.reshape([cv2.minAreaRect(hull)[1] for hull in hulls], (-1, 2))).T + 1
+    return Forms(solidities(objects, hulls), _hull_areas(hulls) / (short * long), long / short)

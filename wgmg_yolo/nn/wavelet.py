@@ -30,7 +30,9 @@ class WaveletTransform(nn.Module):
     def forward(self, x: Tensor) -> list[Tensor]:
         taps = self.filters.shape[-1]
         before, after = taps - 2 - self.rim, self.rim + 1
-        x = functional.pad(x, (before, after, before, after))
-        # A depthwise convolution for each band: one with four outputs a channel has no fast kernel on CPUs.
-        kernels = self.filters[:, None].repeat(1, self.channels, 1, 1, 1).to(x.dtype)
-        return [functional.conv2d(x, kernel, stride=2, groups=self.channels) for kernel in kernels]
+        if taps > 2 or x.shape[2] % 2 or x.shape[3] % 2:
+            x = functional.pad(x, (before, after, before, after))
+        # One dense convolution, mostly of zeros: CPUs have no fast kernel for a depthwise one with four outputs.
+        each_channel = torch.eye(self.channels, dtype=x.dtype, device=x.device)[..., None, None]
+        kernels = (self.filters[:, None].to(x.dtype) * each_channel).flatten(0, 1)
+        return list(functional.conv2d(x, kernels, stride=2).chunk(4, 1))

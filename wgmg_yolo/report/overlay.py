@@ -12,6 +12,7 @@ from wgmg_yolo.core.assessment import Assessment
 from wgmg_yolo.core.images import resample, rescale
 from wgmg_yolo.core.instances import Box, Instances
 from wgmg_yolo.core.segmenter import Segmentation
+from wgmg_yolo.core.stacks import pieces
 from wgmg_yolo.formats.coco import from_annotations
 from wgmg_yolo.measure.bunch import Bunch
 
@@ -154,11 +155,9 @@ def close_up(image: np.ndarray, one: Instances, side: int = 160) -> np.ndarray:
 
 
 def _outline(canvas: np.ndarray, objects: Instances, scale: float, colour: Sequence[int], thickness: int) -> None:
-    rings = [
-        (((ring + (patch.x + 0.5, patch.y + 0.5)) * scale - 0.5) * 2**_SUBPIXEL_BITS).astype(np.int32)
-        for patch in objects
-        for ring in cv2.findContours(patch.mask.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
-    ]
+    borders = objects.borders
+    points = borders.points + (objects.boxes[borders.owners, :2] + np.float32(0.5)).repeat(borders.sizes, 0)
+    rings = pieces(((points * scale - 0.5) * 2**_SUBPIXEL_BITS).astype(np.int32), borders.sizes)
     cv2.polylines(canvas, rings, True, colour, thickness, cv2.LINE_8, _SUBPIXEL_BITS)
 
 

@@ -12,6 +12,7 @@ import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from wgmg_yolo.core.assessment import Assessment, Value
+from wgmg_yolo.core.cores import alongside, core_count
 from wgmg_yolo.core.files import atomic
 from wgmg_yolo.core.images import jpeg_address, read_image, rescale
 from wgmg_yolo.core.segmenter import Segmentation
@@ -75,6 +76,8 @@ def write_page(
         pictures += [one | {"image": photo.image} for one in record["close_ups"][:room]]
 
     files = picture_names([photo.image for photo in photos])
+    shown = shown_photos(photos)
+    thumbnails = alongside(_thumbnail, (folder / "overlays" / files[photo.image] for photo in shown), core_count())
     titles = dict(zip(tallies, (f"Length, {unit}", f"Width, {unit}", "Lightness, L*"), strict=True))
     shares = list(dict.fromkeys(f"{name}_share" for photo in readable for name in photo.shares))
     settings = {key: description[key] for key in ("product_version", "segmenter", "scale", "lots", "profile")}
@@ -87,7 +90,7 @@ def write_page(
         shares=shares,
         grades=sorted(Counter(str(row["grade"]) for row in _graded(readable) if row.get("grade")).items()),
         columns=[name for name in _SHOWN_COLUMNS if any(p.columns.get(name) is not None for p in readable)],
-        overlays=[(photo, _thumbnail(folder / "overlays" / files[photo.image])) for photo in shown_photos(photos)],
+        overlays=list(zip(shown, thumbnails, strict=True)),
         histograms=[_histogram(titles[name], tally) for name, tally in tallies.items() if tally],
         close_ups=pictures,
         settings=yaml.safe_dump(settings, sort_keys=False, allow_unicode=True, default_flow_style=None, width=110),

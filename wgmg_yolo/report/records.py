@@ -10,10 +10,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+import orjson
+
 from wgmg_yolo.core.assessment import Assessment, Value
 from wgmg_yolo.core.errors import UsageError
+from wgmg_yolo.core.files import atomic, value_digest
 from wgmg_yolo.core.instances import Instances
 from wgmg_yolo.core.segmenter import Segmentation
+from wgmg_yolo.core.sources import Photo
 from wgmg_yolo.formats.coco import from_annotations, to_annotations
 
 FORMAT_VERSION = 1
@@ -39,12 +43,39 @@ def from_record(record: Record) -> Segmentation:
     return Segmentation(objects, set_aside, unexplained, record["doubts"], record["details"])
 
 
+def record_name(photo: Photo, segmenter: dict[str, Any]) -> str:
+    """After the photo's content and the segmenter's identity."""
+    return f"{value_digest([photo.digest(), segmenter])}.json"
+
+
+def write_record(path: Path, record: Record) -> None:
+    with atomic(path) as partial:
+        partial.write_bytes(orjson.dumps(record, option=orjson.OPT_SERIALIZE_NUMPY))
+
+
 def read_record(path: Path) -> Record:
     """Also reads `run.json`, which has the same format version."""
-    record = json.loads(path.read_bytes())
-    if record["format_version"] > FORMAT_VERSION:
+    try:
+        # Only the standard parser takes the undecodable bytes that a photo's name may have.
+        record = (json if path.name == "run.json" else orjson).loads(path.read_bytes())
+        version = record["format_version"]
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise _DamagedError(f"{path} is damaged; run the command that wrote it again") from error
+    if version > FORMAT_VERSION:
         raise UsageError(f"{path} was written by a newer WGMG-YOLO; upgrade to open it")
     return record
+
+
+def usable_record(path: Path) -> Record:
+    """Empty where there is none, or a power cut has left it damaged."""
+    try:
+        return read_record(path)
+    except (FileNotFoundError, _DamagedError):
+        return {}
+
+
+class _DamagedError(UsageError):
+    pass
 
 
 def photo_paths(run: Path) -> dict[str, Path]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 
 from wgmg_yolo.core.assessment import Value
@@ -15,14 +16,16 @@ _IMAGE_COLUMNS = ("image", "status", "note", "count", "set_aside")
 
 
 def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """UTF-8. None is blank, and text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    with atomic(path) as partial, partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(columns)
-        writer.writerows(
-            [f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell for cell in row]
-            for row in rows
+    """UTF-8, with the byte-order mark that Excel needs. None is blank."""
+    with atomic(path) as draft, draft.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
+        csv.writer(file).writerows(
+            [_as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in chain([columns], rows)
         )
+
+
+def _as_text(cell: str) -> str:
+    """With a leading apostrophe where a spreadsheet would run it as a formula."""
+    return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
 
 
 def write_rows(path: Path, rows: Sequence[Mapping[str, Value]], first: Sequence[str] = ()) -> None:

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import ast
 import json
+from collections.abc import Iterable, Iterator, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import yaml
 
+from wgmg_yolo.core.documents import read_yaml
 from wgmg_yolo.core.errors import UsageError
 from wgmg_yolo.core.files import file_digest
 from wgmg_yolo.engine.network import Network, load_network
 
-_GRAPH_VERSION = 3  # Raise it when `yolo.deploy` or a layer's arithmetic changes, to make cached networks again.
+_GRAPH_VERSION = 4  # Raise it when `yolo.deploy` or a layer's arithmetic changes, to make cached networks again.
 
 
 def open_network(path: Path, device: str) -> tuple[Network, str]:
@@ -43,14 +44,15 @@ class _Export:
         from wgmg_yolo.engine.openvino_network import open_export
 
         try:
-            self._run, shape, notes = open_export(path)
+            self._network, shape = open_export(path)
+            notes = self._network.facts
             if path.suffix == ".xml":
-                notes = yaml.safe_load(path.with_name("metadata.yaml").read_bytes())
+                notes = read_yaml(path.with_name("metadata.yaml"))
             else:  # ONNX holds each value as text.
                 notes |= {key: ast.literal_eval(notes[key]) for key in ("names", "imgsz", "args", "end2end")}
             self.facts: dict[str, Any] = {"names": list(notes["names"].values()), "imgsz": max(notes["imgsz"])}
             self.facts |= json.loads(notes.get("wgmg", "{}")) | {"stock": "wgmg" not in notes}
-        except (RuntimeError, OSError, KeyError, ValueError, SyntaxError, TypeError, yaml.YAMLError) as error:
+        except (RuntimeError, OSError, KeyError, ValueError, SyntaxError, TypeError) as error:
             raise UsageError(f"{path} is damaged or was not written by `yolo export` ({error!r:.120})") from error
         if notes["task"] != "segment":
             raise UsageError(f"{path} gives no masks: its task is {notes['task']}")
@@ -59,5 +61,9 @@ class _Export:
         self.facts["fixed"] = shape[2:] if min(shape[2:]) > 0 else None
 
     def __call__(self, *inputs: np.ndarray) -> list[np.ndarray]:
-        outputs = self._run(inputs[0])
-        return sorted(outputs, key=lambda output: (3, 4, 1).index(output.ndim))
+        return next(self.each([inputs], 1))
+
+    def each(self, calls: Iterable[Sequence[Any]], most: int) -> Iterator[list[Any]]:
+        for outputs in self._network.each(calls, most):
+            detections, prototypes, *count = sorted(outputs, key=lambda output: (3, 4, 1).index(output.ndim))
+            yield [detections, prototypes.transpose(0, 2, 3, 1), *count]

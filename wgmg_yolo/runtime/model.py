@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections import deque
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,12 +12,14 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from wgmg_yolo.core.images import PADDING, resample
+from wgmg_yolo.core.images import PADDING, resample, rescale
 from wgmg_yolo.core.instances import Box, Instances
+from wgmg_yolo.core.limits import check_found
 from wgmg_yolo.core.overlap import overlaps
 from wgmg_yolo.core.segmenter import SMALLEST_OBJECT_SIZE, Segmentation, least_area, size_doubts
 from wgmg_yolo.decode.detections import CONFIDENCE, draw_masks, pick
-from wgmg_yolo.decode.masks import Grid
+from wgmg_yolo.decode.masks import Grid, on_host
+from wgmg_yolo.measure.looks import looks_doubts
 from wgmg_yolo.runtime.count_check import count_doubts, head_estimate
 from wgmg_yolo.runtime.files import open_network
 from wgmg_yolo.tiling.plan import plan_tiles
@@ -23,7 +27,7 @@ from wgmg_yolo.tiling.reconstruct import reconstruct
 
 AP_FLOOR = 0.01
 """The score down to which AP ranks detections."""
-_METHOD_VERSION = 2  # Raise it when the masks would change, so that earlier records are not reused.
+_METHOD_VERSION = 3  # Raise it when the masks would change, so that earlier records are not reused.
 _TILE = 640  # network pixels, at most
 _OVERLAP = 1.5  # object sizes
 _STRIDE = 32
@@ -31,6 +35,7 @@ _USUAL_SIZE = 30.0  # network pixels across an object, as in our tiles. A stock 
 _SAME_SIZE = math.log(1.25)  # the network is trained on sizes this far either side of its own
 _NEAR_SIZE = math.log(1.8)
 _SURE = 0.6
+_BLANK = 6  # levels of 255. Where no neighbouring cells of 8 network pixels differ by more, there is only background.
 
 
 class _Pass(NamedTuple):
@@ -40,6 +45,7 @@ class _Pass(NamedTuple):
     unsure: Instances  # those under the confidence, if they were asked for
     head_count: float | None
     suppression_rate: float
+    blank: bool  # every tile was
 
 
 class TrainedModel:
@@ -75,6 +81,9 @@ class TrainedModel:
         doubts = size_doubts(objects) + count_doubts(len(objects), result.head_count, self.count_scatter)
         if len(objects) and np.median(objects.scores) < _SURE:
             doubts.append("the model is unsure of most objects; it may need more training or photos like this one")
+        doubts += looks_doubts(image, objects, self._facts.get("looks"))
+        if not len(objects) and not result.blank:
+            doubts.append("the model finds nothing, though the photo is not blank; is it another crop?")
         details = {"object_size": round(size, 2), "suppression_rate": result.suppression_rate}
         return Segmentation.of(objects, doubts, head_count=result.head_count, **details), result.unsure
 
@@ -113,33 +122,56 @@ class TrainedModel:
         largest = min(fixed) if fixed else max(_TILE, 5 * self.trained_size, self._facts["imgsz"])
         side = int((largest + 0.49) / scale)
         boxes = plan_tiles(image.shape, side, min(round(_OVERLAP * self.trained_size / scale), side // 2), even=True)
-        sure, unsure, counts = [], [], []
-        for box in boxes:
-            pixels, grid = _prepare(image, box, scale, fixed)
-            detections, prototypes, *count = self._network(pixels)
-            found = pick(detections[0], len(self.names), min(floor, self._confidence))
-            objects = draw_masks(found, prototypes[0], pixels.shape[1], grid, box, image.shape, self._facts["stock"])[0]
-            sure.append((box, objects[objects.scores > self._confidence] if floor < self._confidence else objects))
-            unsure.append((box, objects[objects.scores <= self._confidence]))
-            counts += [float(one[0]) for one in count]
+        floor = min(floor, self._confidence)
+        tiles, counts = self._detect(image, boxes, scale, floor)
+        blank, tiles = not tiles, tiles or [(boxes[0], Instances.empty(image.shape))]
         merge = partial(reconstruct, reach=max(1.0, 2 / scale), smallest=least_area(size), veto=self._facts.get("veto"))
-        merged = merge(sure)
-        # Merged apart, so that an unsure mask cannot displace a counted one.
-        others = merge(unsure).objects if floor < self._confidence else merged.objects[:0]
-        pairs = overlaps(others, merged.objects, least=0.5)
+        merged = merge([(box, found[found.scores > self._confidence]) for box, found in tiles])
+        unsure = merged.objects[:0]
+        if floor < self._confidence:  # Merged apart, so that an unsure mask cannot displace a counted one.
+            unsure = merge([(box, found[found.scores <= self._confidence]) for box, found in tiles]).objects
+            pairs = overlaps(unsure, merged.objects, least=0.5)
+            unsure = unsure.without(pairs.first[pairs.iou > 0.5])
         estimate = head_estimate(counts, boxes, merged.objects, least_area(size)) if counts else None
-        rate = round(merged.suppression_rate, 4)
-        return _Pass(merged.objects, others.without(pairs.first[pairs.iou > 0.5]), estimate, rate)
+        return _Pass(merged.objects, unsure, estimate, round(merged.suppression_rate, 4), blank)
+
+    def _detect(
+        self, image: np.ndarray, boxes: Sequence[Box], scale: float, floor: float
+    ) -> tuple[list[tuple[Box, Instances]], list[float]]:
+        """The objects of each tile that is not blank, and the count head's estimates. The network runs ahead."""
+        tiles, counts, sure = {}, [], 0
+        sent: deque[tuple[Box, Grid, int]] = deque()
+
+        def calls() -> Iterator[list[np.ndarray]]:
+            for box in boxes:
+                pixels = rescale(image[box[1] : box[3], box[0] : box[2]], scale)
+                if not _is_blank(pixels):
+                    padded, grid = _prepare(pixels, box, self._facts.get("fixed"))
+                    sent.append((box, grid, len(padded)))
+                    yield [padded[None]]
+
+        for detections, prototypes, *count in self._network.each(calls(), len(boxes)):
+            (box, grid, height), found = sent.popleft(), pick(on_host(detections[0]), len(self.names), floor)
+            tiles[box] = draw_masks(found, prototypes[0], height, grid, box, image.shape, self._facts["stock"])[0]
+            check_found(sure := sure + int((found.scores > self._confidence).sum()))
+            counts += [float(one[0]) for one in count]
+        return list(tiles.items()), counts
 
 
-def _prepare(image: np.ndarray, box: Box, scale: float, fixed: list[int] | None) -> tuple[np.ndarray, Grid]:
-    """A tile as the network takes it, and where its pixels lie in the photo."""
-    x0, y0, x1, y1 = box
-    width, height = (max(1, round(side * scale)) for side in (x1 - x0, y1 - y0))
+def _is_blank(pixels: np.ndarray) -> bool:
+    rows, columns = (side // 8 for side in pixels.shape[:2])
+    if min(rows, columns) < 8:
+        return False
+    cells = resample(pixels[: 8 * rows, : 8 * columns], columns, rows)  # By a whole factor, which is much faster.
+    return bool(cv2.morphologyEx(cells, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)).max() <= _BLANK)
+
+
+def _prepare(pixels: np.ndarray, box: Box, fixed: list[int] | None) -> tuple[np.ndarray, Grid]:
+    """A resampled tile as the network takes it, and where its pixels lie in the photo."""
+    (x0, y0, x1, y1), (height, width) = box, pixels.shape[:2]
     below, right = (fixed[0] - height, fixed[1] - width) if fixed else (-height % _STRIDE, -width % _STRIDE)
-    pixels = resample(image[y0:y1, x0:x1], width, height)
     pixels = cv2.copyMakeBorder(pixels, 0, below, 0, right, cv2.BORDER_CONSTANT, value=PADDING)
-    return pixels[None], Grid(x0, y0, (x1 - x0) / width, (y1 - y0) / height)
+    return pixels, Grid(x0, y0, (x1 - x0) / width, (y1 - y0) / height)
 
 
 def _sure_size(objects: Instances) -> float | None:

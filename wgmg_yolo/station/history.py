@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -11,7 +10,7 @@ from typing import Any
 
 from wgmg_yolo import __version__
 from wgmg_yolo.core.assessment import Assessment
-from wgmg_yolo.core.files import plain_file_name, write_json
+from wgmg_yolo.core.files import plain_file_name
 from wgmg_yolo.core.images import read_image, write_jpeg
 from wgmg_yolo.core.sources import picture_names
 from wgmg_yolo.grading.lots import View, judge_lots
@@ -20,7 +19,7 @@ from wgmg_yolo.grading.samples import Placing
 from wgmg_yolo.measure.bunch import find_bunches
 from wgmg_yolo.report.overlay import draw_overlay
 from wgmg_yolo.report.page import close_ups, shown_photos, write_page
-from wgmg_yolo.report.records import PhotoResult
+from wgmg_yolo.report.records import PhotoResult, write_record
 from wgmg_yolo.report.tables import write_objects_csv, write_rows
 from wgmg_yolo.station.database import Database, Row
 from wgmg_yolo.station.editor import stored_result
@@ -130,7 +129,7 @@ class History:
                 results.append(PhotoResult(image, "error", summary(photo)["note"] or "not inspected yet"))
                 continue
             result, context = stored_result(self._database, photo)
-            write_json(folder / f"{photo['id']}.json", result.record() | {"close_ups": []})  # on disk, for flat memory
+            write_record(folder / f"{photo['id']}.json", result.record() | {"close_ups": []})  # for flat memory
             columns = {"lot": photo["lot"]} | result.columns
             results.append(replace(result, image=image, columns=columns, source=folder / f"{photo['id']}.json"))
             files[image] = self._photos / photo["file"]
@@ -148,9 +147,7 @@ class History:
             write_jpeg(
                 folder / "overlays" / pictures[result.image], draw_overlay(pixels, final, assessment, bunches), 85
             )
-            Path(str(result.source)).write_text(
-                json.dumps(record | {"close_ups": close_ups(pixels, final, assessment)})
-            )
+            write_record(Path(str(result.source)), record | {"close_ups": close_ups(pixels, final, assessment)})
         write_page(folder, results, lots, context | {"product_version": __version__, "lots": None})
 
 

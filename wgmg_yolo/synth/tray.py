@@ -29,18 +29,21 @@ def render_tray(
     stale_share: float = 0.1,
     background: Colour | None = None,
     seed: int = 0,
+    layers: int = 1,
 ) -> Scene:
     """Wrinkled berries that touch and partly cover each other, with shadows, glints and loose stalks.
 
-    `diameter` is that of a disc with a typical berry's area. The classes are `normal` and `stale`.
+    `diameter` is that of a disc with a typical berry's area. The classes are `normal` and `stale`. With more
+    `layers` than one, the `count` is shared among them, and makes a heap.
     """
-    if count * np.pi / 4 * diameter**2 > 0.62 * frame[0] * frame[1]:
-        raise ValueError(f"{count} berries of {diameter} px do not fit in one layer of {frame[1]} x {frame[0]} px")
+    if count * np.pi / 4 * diameter**2 > 0.62 * layers * frame[0] * frame[1]:
+        raise ValueError(f"{count} berries of {diameter} px do not fit on a tray of {frame[1]} x {frame[0]} px")
     random = np.random.default_rng(seed)
     radii = diameter / 2 * random.lognormal(0, 0.12, count)
     stretch = np.sqrt(random.uniform(1.5, 2.5, count))
     lengths, widths = radii * stretch, radii / stretch  # half axes
-    centres, angles = _scatter(random, frame, lengths, widths)
+    laid = [_scatter(random, frame, lengths[one], widths[one]) for one in np.array_split(np.arange(count), layers)]
+    centres, angles = map(np.concatenate, zip(*laid, strict=True))
     stale = random.random(count) < stale_share
     light = light_direction(random)
     wrinkles = smooth_noise(random, (256, 256), 4)

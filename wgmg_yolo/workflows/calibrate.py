@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from wgmg_yolo.core.errors import PhotoError, UsageError, WgmgError
+from wgmg_yolo.core.images import to_srgb
 from wgmg_yolo.core.segmenter import Segmenter
 from wgmg_yolo.core.sources import Photo, Sources, find_photos
 from wgmg_yolo.formats.sheet import read_sheet
@@ -17,7 +18,6 @@ from wgmg_yolo.grading.colour_rule import classify, colour_features, fit_rule
 from wgmg_yolo.grading.lighting import Colours
 from wgmg_yolo.grading.profile import Profile, ProfileSource, load_profile
 from wgmg_yolo.measure.card import find_card
-from wgmg_yolo.measure.colour import to_srgb
 from wgmg_yolo.report.records import read_record
 from wgmg_yolo.workflows.inspect import PathLike, read_run
 from wgmg_yolo.workflows.photos import Progress, no_progress

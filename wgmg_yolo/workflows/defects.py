@@ -15,7 +15,7 @@ import numpy as np
 from wgmg_yolo.core.errors import PhotoError, UsageError
 from wgmg_yolo.core.files import write_json
 from wgmg_yolo.core.images import read_or_refuse, rescale, write_jpeg, write_png
-from wgmg_yolo.core.sources import Sources, find_photos, picture_names
+from wgmg_yolo.core.sources import Sources, files_of, find_photos, picture_names
 from wgmg_yolo.defects.augment import Sample, spots
 from wgmg_yolo.defects.model import DefectModel
 from wgmg_yolo.defects.settings import SIDE, DefectSettings
@@ -175,7 +175,7 @@ def predict_defects(
     """Write `out/masks/<stem>.png`, whose values are the classes, and overlays. Returns the rows of `defects.csv`."""
     photos, finder = find_photos(sources)[0], DefectModel.load(Path(model).expanduser(), choose_device(device))
     files, rows = picture_names([photo.name for photo in photos]), list[dict[str, Any]]()
-    with replacing_folder(out, "defects predict", [p.content for p in photos if isinstance(p.content, Path)]) as draft:
+    with replacing_folder(out, "defects predict", files_of(photos)) as draft:
         for photo in photos:
             try:
                 image = photo.read()

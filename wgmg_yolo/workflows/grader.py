@@ -14,7 +14,7 @@ from wgmg_yolo.appearance.grader import Grader, doubt
 from wgmg_yolo.appearance.pictures import augmented, background_features, framing, squared
 from wgmg_yolo.core.errors import PhotoError, UsageError
 from wgmg_yolo.core.images import read_or_refuse
-from wgmg_yolo.core.sources import Photo, Sources, find_photos
+from wgmg_yolo.core.sources import Photo, Sources, files_of, find_photos
 from wgmg_yolo.engine.network import choose_device
 from wgmg_yolo.formats.model_file import check_replaceable, write_model_file
 from wgmg_yolo.report.folder import replacing_folder, report_folder
@@ -189,9 +189,7 @@ def predict_grades(
     by_photo = [row({"image": photo.name}, [photo.name]) for photo in photos]
     by_sample = [row({"sample": sample, "views": len(names)}, names) for sample, names in members.items()]
     if out is not None:
-        with replacing_folder(
-            out, "grader predict", [p.content for p in photos if isinstance(p.content, Path)]
-        ) as draft:
+        with replacing_folder(out, "grader predict", files_of(photos)) as draft:
             write_rows(draft / "grades.csv", by_photo)
             if by_sample:
                 write_rows(draft / "samples.csv", by_sample)

@@ -13,9 +13,8 @@ import numpy as np
 from pseudolabel import Point
 from wgmg_yolo.appearance.grader import Grader
 from wgmg_yolo.core.errors import PhotoError, UsageError
-from wgmg_yolo.core.files import write_json
 from wgmg_yolo.core.segmenter import Segmentation
-from wgmg_yolo.core.sources import Photo, Sources, find_photos
+from wgmg_yolo.core.sources import Photo, Sources, files_of, find_photos
 from wgmg_yolo.defects.model import DefectModel
 from wgmg_yolo.engine.network import choose_device
 from wgmg_yolo.grading.assess import Assessor
@@ -29,10 +28,10 @@ from wgmg_yolo.report.records import PhotoResult, read_record
 from wgmg_yolo.report.tables import image_row, write_images_csv, write_instances_json, write_objects_csv, write_rows
 from wgmg_yolo.workflows.cluster import Cluster
 from wgmg_yolo.workflows.photos import Job, Progress, Run, no_progress, remove_other_pictures
+from wgmg_yolo.workflows.reruns import begin_run, end_run, keep_edited_tables
 from wgmg_yolo.workflows.segmenters import Model, segmenter_for
 
 PathLike = str | os.PathLike[str]
-_DERIVED = ("images.csv", "objects.csv", "bunches.csv", "lots.csv", "instances.json", "report.html")
 
 
 def inspect(
@@ -78,7 +77,7 @@ def inspect(
             raise UsageError("a cluster's results are gathered in a folder, so `ray` needs `out`")
         segmenter = segmenter_for(photos[0], model, object_size, examples, device, sam, assessor.profile.close_ups)
         return _run(Job(segmenter, assessor, None), photos, ignored, grouping, progress)
-    with output_folder(out, "inspect") as folder:
+    with output_folder(out, "inspect", files_of(photos)) as folder:
         segmenter = segmenter_for(photos[0], model, object_size, examples, device, sam, assessor.profile.close_ups)
         return _run(Job(segmenter, assessor, folder, cluster=cluster), photos, ignored, grouping, progress)
 
@@ -157,9 +156,8 @@ class _SavedMasks:
 def _run(job: Job, photos: Sequence[Photo], ignored: int, grouping: Grouping, progress: Progress) -> Run:
     folder = job.folder
     job.assessor.names(job.segmenter.names)  # Refuses a model without the profile's classes before anything is removed.
-    if folder:  # An earlier run's tables must not pass for this one's if it stops. Its records stay.
-        for name in _DERIVED:
-            (folder / name).unlink(missing_ok=True)
+    if folder:
+        begin_run(folder, photos)
     results = list(replace(job, read_codes=grouping.lots == "qr").results(photos, progress))
     return finish_run(job, photos, results, ignored, grouping)
 
@@ -187,6 +185,7 @@ def finish_run(job: Job, photos: Sequence[Photo], results: list[PhotoResult], ig
 
 
 def _write(folder: Path, run: Run, description: dict[str, Any]) -> None:
+    keep_edited_tables(folder)
     remove_other_pictures(folder / "overlays", run.photos, lambda result: result.source)
     remove_other_pictures(folder / "gaps", run.photos, lambda result: result.bunches)
     write_objects_csv(folder, run.photos)
@@ -198,4 +197,4 @@ def _write(folder: Path, run: Run, description: dict[str, Any]) -> None:
         write_rows(folder / "lots.csv", run.lots)
     write_page(folder, run.photos, run.lots, description)
     write_images_csv(folder, run.photos)
-    write_json(folder / "run.json", description, indent=2)
+    end_run(folder, description)

@@ -16,9 +16,9 @@ from pseudolabel.dataset import check_unedited
 from pseudolabel.sampling import varied_first
 from pseudolabel.tiles import Region, split_regions
 from wgmg_yolo.core.errors import UsageError, WgmgError
-from wgmg_yolo.core.files import keep_earlier, write_json
+from wgmg_yolo.core.files import write_json
 from wgmg_yolo.core.instances import Instances
-from wgmg_yolo.core.sources import Photo, Sources, find_photos, listed
+from wgmg_yolo.core.sources import Photo, Sources, files_of, find_photos, listed
 from wgmg_yolo.engine.network import choose_device
 from wgmg_yolo.formats.labels import Dataset, Marks
 from wgmg_yolo.formats.reader import find_dataset
@@ -107,7 +107,7 @@ def learn(
 
     if graph:
         read_graph(str(graph))
-    with output_folder(out, "learn") as folder:
+    with output_folder(out, "learn", files_of(photos)) as folder:
         check_unedited(folder / "dataset")
         run, frame_side = None, None
         if given:
@@ -145,8 +145,8 @@ def learn(
         lesson = Lesson(graph, pictures, len(names) > 1, device, changes)
         trained, steps = lesson.train(folder / "training", staged(progress, "Training"), deadline)
         model = folder / "model.pt"
-        keep_earlier(model)
-        save_model(trained, model, pictures.facts | {"veto": 1 if run and len(names) == 2 else None})
+        (folder / "learn.json").unlink(missing_ok=True)  # It describes the earlier model.
+        save_model(trained, model, pictures.facts | {"veto": 1 if run and len(names) == 2 else None}, keep=True)
 
         agreement, mask_ap50 = _compare(TrainedModel(model, device), compared)
         taken, shown = (time.monotonic() - started) / 60, [region.name for region in compared]
@@ -157,6 +157,7 @@ def learn(
 
 def _given_labels(sources: Sources, out: Path) -> Dataset | None:
     paths = [source for source in listed(sources) if isinstance(source, str | os.PathLike)]
+    paths = [path for path in paths if os.path.exists(Path(path).expanduser())]  # noqa: PTH110  Others are patterns.
     datasets = [dataset for path in paths if (dataset := find_dataset(path))]
     if datasets and len(listed(sources)) > 1:
         raise UsageError(f"{datasets[0].source} has labels; give it alone, or pass over them with --relabel")

@@ -11,17 +11,28 @@ from typing import Any, Protocol
 import numpy as np
 
 from wgmg_yolo import __version__
-from wgmg_yolo.core.assessment import Assessment, Value
+from wgmg_yolo.core.assessment import Value
+from wgmg_yolo.core.cores import alongside
 from wgmg_yolo.core.errors import PhotoError, UsageError
-from wgmg_yolo.core.files import value_digest, write_json
+from wgmg_yolo.core.files import value_digest
 from wgmg_yolo.core.images import jpeg_comment, write_jpeg
 from wgmg_yolo.core.segmenter import Segmentation, Segmenter
 from wgmg_yolo.core.sources import Photo, picture_names
 from wgmg_yolo.grading.assess import Assessor
-from wgmg_yolo.measure.bunch import Bunch
 from wgmg_yolo.report.overlay import draw_gaps, draw_overlay
 from wgmg_yolo.report.page import close_ups
-from wgmg_yolo.report.records import FORMAT_VERSION, PhotoResult, from_record, read_record, to_record
+from wgmg_yolo.report.records import (
+    FORMAT_VERSION,
+    PhotoResult,
+    Record,
+    from_record,
+    read_record,
+    record_name,
+    to_record,
+    usable_record,
+    write_record,
+)
+from wgmg_yolo.runtime.model import TrainedModel
 
 _DRAWN_FROM = "wgmg record "  # starts the JPEG comment that ties a picture to its record
 
@@ -60,6 +71,20 @@ class Helpers(Protocol):
         """Yields each photo and its picture's name, having put its record and pictures into the job's folder."""
 
 
+@dataclass
+class _Task:
+    """A photo on its way through a job."""
+
+    photo: Photo
+    picture: str
+    path: Path | None = None  # of its record
+    stamp: str = ""
+    record: Record = field(default_factory=dict)
+    image: np.ndarray | None = None
+    found: Segmentation | None = None
+    error: str = ""
+
+
 @dataclass(frozen=True)
 class Job:
     """Finding and assessing the objects of photos, each only once where there is a folder to keep the results in.
@@ -79,17 +104,17 @@ class Job:
         picture_of = picture_names([photo.name for photo in photos])
         named = [(photo, picture_of[photo.name]) for photo in photos]
         progress("Finding objects", 0, "")
-        for done, (photo, picture) in enumerate(self.cluster.ahead_of(self, named) if self.cluster else named, 1):
-            result = self.result(photo, picture)
+        tasks = (_Task(*pair) for pair in (self.cluster.ahead_of(self, named) if self.cluster else named))
+        # While a trained model runs, the next photo is read and the last is measured and written. Beside SAM those
+        # take no time, and each result is wanted as soon as it is there.
+        beside: Any = alongside if isinstance(self.segmenter, TrainedModel) and len(photos) > 1 else map
+        for done, result in enumerate(beside(self._finish, map(self._segment, beside(self._read, tasks))), 1):
             progress("Finding objects", done / len(photos), result.news)
             yield result
 
     def result(self, photo: Photo, picture: str = "") -> PhotoResult:
         """`picture` is the name of its overlay in the folder."""
-        try:
-            return self._result(photo, picture)
-        except PhotoError as error:
-            return PhotoResult(photo.name, "error", str(error))
+        return self._finish(self._segment(self._read(_Task(photo, picture))))
 
     def has_masks(self, photo: Photo) -> bool:
         return self._record_path(photo).exists()
@@ -116,7 +141,7 @@ class Job:
 
     def _record_path(self, photo: Photo) -> Path:
         assert self.folder
-        return self.folder / "records" / f"{value_digest([photo.digest(), self.segmenter.identity])}.json"
+        return self.folder / "records" / record_name(photo, self.segmenter.identity)
 
     def description(self, run: Run, photos: Sequence[Photo]) -> dict[str, Any]:
         """What `run.json` holds."""
@@ -131,37 +156,48 @@ class Job:
             "records": {one.image: one.source.name for one in run.photos if isinstance(one.source, Path)},
         }
 
-    def _result(self, photo: Photo, picture: str) -> PhotoResult:
-        if self.folder is None:
-            image = photo.read()
-            found = self._segment(image)
-            return PhotoResult.of(
-                photo.name, to_record(found) | {"assessment": vars(self._assess(image, found)[0])}, None
-            )
-        path = self._record_path(photo)
-        stamp = _DRAWN_FROM + value_digest([path.stem, self.assessor.identity, self.read_codes, __version__])
-        record = read_record(path) if path.exists() else {}
-        if stamp != record.get("stamp") or stamp != jpeg_comment(self.folder / self.pictures / picture):
-            image = photo.read()
-            found = from_record(record) if record else self._segment(image)
-            assessment, bunches = self._assess(image, found)
-            final = assessment.applied_to(found)
-            added = {"stamp": stamp, "assessment": vars(assessment), "close_ups": close_ups(image, final, assessment)}
-            record = (record or to_record(found)) | added
-            write_json(path, record)
-            if bunches:
-                write_jpeg(self.folder / "gaps" / picture, draw_gaps(image, bunches), 85, stamp)
-            write_jpeg(
-                self.folder / self.pictures / picture, draw_overlay(image, final, assessment, bunches), 85, stamp
-            )
-        return PhotoResult.of(photo.name, record, path)
+    def _read(self, task: _Task) -> _Task:
+        """The photo's record and, unless that and its overlay are up to date, its pixels."""
+        try:
+            if self.folder:
+                task.path = self._record_path(task.photo)
+                settings = [task.path.stem, self.assessor.identity, self.read_codes, __version__]
+                task.stamp, task.record = _DRAWN_FROM + value_digest(settings), usable_record(task.path)
+                if task.stamp == task.record.get("stamp") == jpeg_comment(self.folder / self.pictures / task.picture):
+                    return task
+            task.image = task.photo.read()
+        except PhotoError as error:
+            task.error = str(error)
+        return task
 
-    def _segment(self, image: np.ndarray) -> Segmentation:
-        found = self.segmenter.segment(image)
-        return replace(found, objects=found.objects.in_reading_order())
+    def _segment(self, task: _Task) -> _Task:
+        if task.image is not None and not task.record:
+            try:
+                found = self.segmenter.segment(task.image)
+                task.found = replace(found, objects=found.objects.in_reading_order())
+            except PhotoError as error:
+                task.error = str(error)
+        return task
 
-    def _assess(self, image: np.ndarray, found: Segmentation) -> tuple[Assessment, list[Bunch]]:
-        return self.assessor.assess(image, found, self.segmenter.names, self.read_codes)
+    def _finish(self, task: _Task) -> PhotoResult:
+        """Assesses the objects, and writes the record and the pictures."""
+        image, record = task.image, task.record
+        if task.error:
+            return PhotoResult(task.photo.name, "error", task.error)
+        if image is not None:
+            found = task.found or from_record(record)
+            assessment, bunches = self.assessor.assess(image, found, self.segmenter.names, self.read_codes)
+            record = (record or to_record(found)) | {"assessment": vars(assessment)}
+            if self.folder and task.path:
+                final = assessment.applied_to(found)
+                write_record(
+                    task.path, record | {"stamp": task.stamp, "close_ups": close_ups(image, final, assessment)}
+                )
+                if bunches:
+                    write_jpeg(self.folder / "gaps" / task.picture, draw_gaps(image, bunches), 85, task.stamp)
+                overlay = draw_overlay(image, final, assessment, bunches)
+                write_jpeg(self.folder / self.pictures / task.picture, overlay, 85, task.stamp)
+        return PhotoResult.of(task.photo.name, record, task.path)
 
 
 def remove_other_pictures(

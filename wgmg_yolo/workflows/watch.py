@@ -99,9 +99,7 @@ class _Line:
     def _settled(self) -> list[Path]:
         now = time.monotonic()
         try:
-            stamps = {
-                path: _stamp(path) for path in walk(self._root) if is_photo(path) and not path.name.startswith(".")
-            }
+            stamps = {path: _stamp(path) for path in walk(self._root) if is_photo(path)}
         except OSError:  # A folder went while it was being listed, or a network drive dropped out.
             return []
         waiting = {path: stamp for path, stamp in stamps.items() if stamp and stamp != self._done.get(path)}

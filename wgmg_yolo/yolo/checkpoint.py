@@ -6,6 +6,7 @@ is replaced by an inert stand-in, and the network is built anew from its graph a
 
 from __future__ import annotations
 
+import io
 import os
 from copy import deepcopy
 from pathlib import Path
@@ -18,7 +19,7 @@ from torch import nn
 
 from wgmg_yolo import __version__
 from wgmg_yolo.core.errors import UsageError
-from wgmg_yolo.core.files import atomic
+from wgmg_yolo.core.files import atomic, keep_earlier
 from wgmg_yolo.yolo import private  # noqa: F401  Must precede Ultralytics.
 
 # isort: split
@@ -32,15 +33,22 @@ FORMAT_VERSION = 1
 _STOCK_FACTS = "wgmg_facts"  # in a stock graph, which the marker would turn into one of ours
 
 
-def save_model(trained: Path, path: Path, facts: dict[str, Any]) -> None:
-    """Copies the checkpoint that our trainer has just written, adding the portable part and these facts."""
+def save_model(trained: Path, path: Path, facts: dict[str, Any], keep: bool = False) -> None:
+    """Copies the checkpoint that our trainer has just written, adding the portable part and these facts.
+
+    With `keep`, a model that is at `path` already stays under another name.
+    """
     checkpoint = torch.load(trained, map_location="cpu", weights_only=False)
     graph = (checkpoint.get("ema") or checkpoint["model"]).yaml
     graph.setdefault(_STOCK_FACTS if MARKER not in graph else MARKER, {}).setdefault("learned", {}).update(facts)
     checkpoint[MARKER] = _portable(checkpoint) | {"product_version": __version__}
     checkpoint.pop("git", None)  # Ultralytics notes the working folder's repository, remote address included.
     with atomic(path) as partial:
-        torch.save(checkpoint, partial)  # The two sets of tensors share their storage, so the file does not grow.
+        content = io.BytesIO()  # PyTorch's own writer does not say when the disk is full.
+        torch.save(checkpoint, content)  # The two sets of tensors share their storage, so the file does not grow.
+        partial.write_bytes(content.getbuffer())
+        if keep:
+            keep_earlier(path)
 
 
 def load_model(path: Path) -> tuple[SegmentationModel, dict[str, Any]]:

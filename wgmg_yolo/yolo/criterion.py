@@ -9,34 +9,40 @@ from torch import Tensor, nn
 from ultralytics.utils.loss import v8DetectionLoss
 from ultralytics.utils.ops import xywh2xyxy
 
+from wgmg_yolo.nn.assign import Level, assign
 from wgmg_yolo.nn.losses import bce_loss, count_loss, density_loss, dice_loss, lovasz_loss, sample_boxes
 
 _ANCHORS_PER_MASK = 3  # Of the up to ten anchors that answer for an object, this many are drawn each step.
-_ASSIGNER_CELLS = 2**24  # The assigner holds several tensors of images x objects x anchors.
 
 
 class WGMGLoss(v8DetectionLoss):
     def __init__(self, model: nn.Module, gains: dict[str, float], by_density: bool) -> None:
         super().__init__(model)
         self.gains, self._by_density = gains, by_density
-        self._assign_all = self.assigner  # type: ignore[has-type]
-        self.assigner = self._assign_in_parts
+        self._levels: list[Level] = []
+        self.assigner = self._assign
 
-    def _assign_in_parts(self, scores: Tensor, boxes: Tensor, anchors: Tensor, *truth: Tensor) -> list[Tensor]:
-        images = max(1, _ASSIGNER_CELLS // max(1, truth[0].shape[1] * len(anchors)))
-        parts = [
-            self._assign_all(some_scores, some_boxes, anchors, *some_truth)
-            for some_scores, some_boxes, *some_truth in zip(
-                *(tensor.split(images) for tensor in (scores, boxes, *truth)), strict=True
-            )
-        ]
-        return [torch.cat(results) for results in zip(*parts, strict=True)]
+    def _assign(
+        self, scores: Tensor, boxes: Tensor, _: Tensor, classes: Tensor, truth: Tensor, present: Tensor
+    ) -> list[Tensor | None]:
+        """Takes and gives what the stock assigner does: tensors of pictures x objects, and of pictures x anchors."""
+        images, places = present[..., 0].nonzero(as_tuple=True)
+        classes, truth = classes[images, places, 0].long(), truth[images, places]
+        anchors, objects, weights = assign(scores, boxes, self._levels, images, classes, truth)
+        where = anchors // scores.shape[1], anchors % scores.shape[1]
+        wanted_boxes, wanted_scores = torch.zeros_like(boxes), torch.zeros_like(scores)
+        answers_for = places.new_full(scores.shape[:2], -1)
+        wanted_boxes[where], answers_for[where] = truth[objects], places[objects]
+        wanted_scores[*where, classes[objects]] = weights
+        return [None, wanted_boxes, wanted_scores, answers_for >= 0, answers_for]
 
     def loss(self, preds: dict[str, Any], batch: dict[str, Any]) -> tuple[Tensor, dict[str, Tensor]]:
         with torch.autocast(self.device.type, enabled=False):
             preds = {key: value if key == "feats" else value.float() for key, value in preds.items()}
             # Only the maps' sizes and type are read, to place the anchors, which half precision would round.
             preds["feats"] = [level[:1, :1].float() for level in preds["feats"]]
+            strides = zip(preds["feats"], self.stride.tolist(), strict=True)
+            self._levels = [Level(level.shape[2], level.shape[3], stride) for level, stride in strides]
             (positive, answers_for, *_), (box, category, dfl), _ = self.get_assigned_targets_and_loss(preds, batch)
             images = batch["batch_idx"].to(self.device).long()
             counts = torch.bincount(images, minlength=len(positive))

@@ -45,4 +45,4 @@ def split_outputs(outputs: Any) -> list[Any]:
     tensors = [*outputs[0], outputs[1].get("count")] if isinstance(outputs[1], dict) else outputs
     # Some formats do not keep the outputs' order.
     by_rank = {tensor.ndim: tensor.float().cpu().numpy() for tensor in tensors if tensor is not None}
-    return [by_rank[3], by_rank[4], by_rank.get(1, [None] * len(by_rank[3]))]
+    return [by_rank[3], by_rank[4].transpose(0, 2, 3, 1), by_rank.get(1, [None] * len(by_rank[3]))]

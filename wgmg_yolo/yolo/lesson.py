@@ -21,6 +21,7 @@ from ultralytics.nn.tasks import yaml_model_load
 from ultralytics.utils import callbacks
 from ultralytics.utils.torch_utils import strip_optimizer
 
+from wgmg_yolo.core.documents import read_yaml
 from wgmg_yolo.core.errors import UsageError
 from wgmg_yolo.core.files import write_text
 from wgmg_yolo.nn.backbone import Backbone
@@ -125,6 +126,8 @@ class Lesson:
 def read_graph(name: str, changes: dict[str, Any] | None = None) -> dict[str, Any]:
     """A model YAML with its changes made. Ours is also built once, so that a fault in it shows before any work."""
     install()
+    if Path(name).is_file() and not isinstance(read_yaml(Path(name)), dict):
+        raise UsageError(f"{name} holds no graph")
     try:
         with private.quiet():
             graph = yaml_model_load(name)

@@ -94,8 +94,12 @@ class WGMGModel(SegmentationModel):
         if profile or embed or not isinstance(self.model[-1], CountSegment):  # the stand-in, while building
             return super()._predict_once(x, profile, embed)
         *body, last = self.model
-        picture, cells = x, functional.avg_pool2d(x, int(last.stride[0]))
-        coverage = ((cells - PADDING[0] / 255).abs().amax(1, keepdim=True) > 0.5 / 255).to(x.dtype)
+        # Each cell's mean by a convolution, since a CPU's pooling would first pad three channels to sixteen.
+        picture, stride = x, int(last.stride[0])
+        each_channel = torch.eye(self.yaml["channels"], dtype=x.dtype, device=x.device)
+        mean = each_channel[..., None, None].repeat(1, 1, stride, stride) / stride**2
+        cells = functional.conv2d(x - PADDING[0] / 255, mean, stride=stride)
+        coverage = (cells.abs().amax(1, keepdim=True) > 0.5 / 255).to(x.dtype)
         kept: dict[int, Tensor] = {}
 
         def inputs(source: int | list[int]) -> Any:

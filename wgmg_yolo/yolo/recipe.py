@@ -8,9 +8,9 @@ from typing import Annotated, Any
 import cv2
 import numpy as np
 import torch
-import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from wgmg_yolo.core.documents import read_yaml
 from wgmg_yolo.core.errors import UsageError
 from wgmg_yolo.core.files import config_folder
 from wgmg_yolo.core.instances import Instances
@@ -55,8 +55,8 @@ def load_recipe(source: str | Recipe) -> Recipe:
         return source if isinstance(source, Recipe) else Recipe()
     shipped = {path.stem: path for path in (config_folder() / "recipes").glob("*.yaml")}
     try:
-        return Recipe.model_validate(yaml.safe_load(shipped.get(source, Path(source).expanduser()).read_bytes()))
-    except (OSError, yaml.YAMLError, ValidationError) as error:
+        return Recipe.model_validate(read_yaml(shipped.get(source, Path(source).expanduser())))
+    except (OSError, ValidationError) as error:
         raise UsageError(f"the recipe {source} is not none, {', '.join(shipped)} or a valid file: {error}") from error
 
 

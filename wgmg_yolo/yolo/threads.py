@@ -4,7 +4,9 @@ import os
 
 import torch
 
-_DEFAULT_THREADS = min(8, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+from wgmg_yolo.core.cores import core_count
+
+_DEFAULT_THREADS = min(8, core_count())
 
 
 def use_all_cores() -> None:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
+from contextlib import suppress
 from copy import copy
 from pathlib import Path
 from typing import Any
@@ -15,6 +17,11 @@ from ultralytics.models.yolo.segment import SegmentationTrainer
 from ultralytics.utils import LOGGER, RANK, WORLD_SIZE
 from ultralytics.utils.torch_utils import strip_optimizer, unwrap_model
 
+from wgmg_yolo.core.errors import PhotoError
+from wgmg_yolo.core.images import read_image
+from wgmg_yolo.core.instances import Instances
+from wgmg_yolo.core.outlines import rasterise
+from wgmg_yolo.measure.looks import learn_looks
 from wgmg_yolo.nn.backbone import Backbone
 from wgmg_yolo.tiling.plan import sizes_vary
 from wgmg_yolo.yolo.dataset import WGMGDataset
@@ -109,8 +116,8 @@ class WGMGTrainer(SegmentationTrainer):
     def build_dataset(self, img_path: str, mode: str = "train", batch: int = 1) -> WGMGDataset:
         model = unwrap_model(self.model)
         dataset = WGMGDataset.build(self.args, img_path, self.data, mode, batch, max(int(model.stride.max()), 32))
-        if mode == "train":  # Saved with every checkpoint, so that inference can resample photos to match.
-            model.yaml[MARKER]["learned"] = _sizes(dataset)
+        if mode == "train":  # Saved with every checkpoint, so that inference can resample photos and know its crop.
+            model.yaml[MARKER]["learned"] = _sizes(dataset) | {"looks": learn_looks(_some_pictures(dataset))}
         return dataset
 
 
@@ -126,3 +133,13 @@ def _sizes(dataset: WGMGDataset) -> dict[str, float | None]:
         return {}
     size = round(float(np.median(np.concatenate(diameters))) * dataset.imgsz, 2)
     return {"object_size": size, "frame_side": dataset.imgsz if sizes_vary(diameters) else None}
+
+
+def _some_pictures(dataset: WGMGDataset) -> Iterator[tuple[np.ndarray, Instances]]:
+    for index in np.random.default_rng(0).permutation(len(dataset.labels))[:40]:
+        label = dataset.labels[index]
+        with suppress(PhotoError):  # a format that only Ultralytics reads
+            image = read_image(Path(label["im_file"]), dataset.imgsz)
+            whole = [ring * image.shape[1::-1] for ring in label["segments"] if ring.min() > 0 and ring.max() < 1]
+            rings = whole[:: 1 + len(whole) // 12]
+            yield image, Instances.from_patches(image.shape, [rasterise([ring], image.shape) for ring in rings])

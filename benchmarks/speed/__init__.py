@@ -1,0 +1,1 @@
+"""Each row of the speed targets beside its peer: `python -m benchmarks.speed [ROW...]`."""
