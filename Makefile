@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test lint bench
+.PHONY: setup demo test lint bench bench-all
 
 setup: .venv/installed
 
@@ -26,13 +26,14 @@ test: lint
 
 bench: setup
 	$(BIN)/pip install --quiet --editable ".[bench]"
+	$(BIN)/python -m benchmarks.speed
+
+bench-all: bench
 	$(BIN)/python -m benchmarks.no_labels
 	$(BIN)/python -m benchmarks.vineyard
 	$(BIN)/python -m benchmarks.learning trays
 	$(BIN)/python -m benchmarks.learning sorghum
-	$(BIN)/python -m benchmarks.labelling_speed
-	$(BIN)/python -m benchmarks.tiled_speed
-	$(BIN)/python -m benchmarks.scaling
+	for finder in sam models; do $(BIN)/python -m benchmarks.wrong_use $$finder || exit; done
 	$(BIN)/python -m benchmarks.grading
 	$(BIN)/python -m benchmarks.station
 	$(BIN)/python -m benchmarks.sams
