@@ -32,7 +32,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "datasets/README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 STORED = ROOT / "tests/stored/1"
 SETTING_UP = {"python3", "source", "pip", "git"}  # The wheel has a test of its own.
-SHORTER = {"ablate": "--epochs=1 --seeds=1 --tiles=8", "train": "epochs=1 imgsz=64 plots=False"}
+SHORTER = {"ablate": "--epochs=1 --seeds=1 --tiles=8 --row=wgmg-n", "train": "epochs=1 imgsz=64 plots=False"}
 
 
 def blocks(page):
@@ -130,6 +130,8 @@ def perform(words):
         typer.main.get_command(app).get_command(None, words[1]).make_context(words[1], words[2:])
         return
     provide(words)
+    if words[1] == "learn" and not Path("goji/.wgmg").exists():  # An example further up was lent a model there.
+        shutil.rmtree("goji", ignore_errors=True)
     if words[0] == "wgmg":
         done = CliRunner().invoke(app, [*words[1:], *SHORTER.get(words[1], "").split()], catch_exceptions=False)
         assert done.exit_code == 0, (words, done.output[-2000:])

@@ -31,7 +31,7 @@ class Assessment:
         counted = found.objects.without(self.uncounted)
         return replace(
             found,
-            objects=replace(counted, classes=np.array(self.classes, np.int32)),
+            objects=counted.with_classes(self.classes),
             set_aside=Instances.concatenate([found.set_aside, found.objects[np.array(self.uncounted, int)]]),
             doubts=[*found.doubts, *self.doubts],
         )

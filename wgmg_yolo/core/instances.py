@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -200,6 +200,12 @@ class Instances:
 
     def without(self, indices: np.ndarray | Sequence[int]) -> Instances:
         return self[np.setdiff1d(np.arange(len(self)), indices)]
+
+    def with_classes(self, classes: ArrayLike) -> Instances:
+        """It keeps what has been worked out of the masks."""
+        changed = replace(self, classes=np.asarray(classes, np.int32))
+        vars(changed).update({name: value for name, value in vars(self).items() if name != "classes"})
+        return changed
 
     def cropped(self, box: Box) -> Instances:
         """What lies in `box`, with the box as the new frame."""

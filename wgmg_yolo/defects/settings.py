@@ -14,7 +14,7 @@ SIDE = 224
 @dataclass(frozen=True)
 class DefectSettings:
     minutes: float = 15.0
-    encoder: str = "convnext_atto.d2_in1k"  # a timm model; `paper`; or `unet` for the plain U-Net
+    encoder: str = "resnet18.a1_in1k"  # a timm model; `paper`; or `unet` for the plain U-Net
     width: int = 16  # of those two at full resolution. The paper's 64 needs a GPU.
     loss: str = "jump"
     selection: str = "entropy"

@@ -6,8 +6,10 @@ import json
 import logging
 import os
 import warnings
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +34,7 @@ class OpenVinoNetwork:
         """`folder` keeps the compiled forms."""
         self.facts, self._model, self._folder = facts, model, folder
         self._compiled: dict[str, ov.CompiledModel] = {}
+        self._idle: dict[str, list[list[ov.InferRequest]]] = defaultdict(list)
 
     @classmethod
     def cached(cls, name: str, version: object, build: Callable[[], Blueprint]) -> OpenVinoNetwork:
@@ -48,19 +51,33 @@ class OpenVinoNetwork:
 
     def each(self, calls: Iterable[Sequence[Any]], most: int) -> Iterator[list[Any]]:
         """Many calls get a core each, and a few get all cores in turn. Either way they run ahead of the caller."""
-        compiled = self._compile("THROUGHPUT" if most >= 2 * core_count() else "LATENCY")
-        ahead, running = compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS"), deque[ov.InferRequest]()
-        try:
-            for inputs in calls:
-                running.append(compiled.create_infer_request())
-                running[-1].start_async(list(inputs), share_inputs=True)
-                if len(running) > 2 * ahead:
+        with self._requests("THROUGHPUT" if most >= 2 * core_count() else "LATENCY") as requests:
+            running: deque[ov.InferRequest] = deque()
+            try:
+                for inputs, request in zip(calls, cycle(requests), strict=False):
+                    request.start_async(list(inputs), share_inputs=True)
+                    running.append(request)
+                    if len(running) == len(requests):
+                        yield _outputs(running.popleft())
+                while running:
                     yield _outputs(running.popleft())
-            while running:
-                yield _outputs(running.popleft())
+            finally:
+                for request in running:  # They read arrays that are about to be freed.
+                    request.wait()
+
+    @contextmanager
+    def _requests(self, aim: str) -> Iterator[list[ov.InferRequest]]:
+        """A set for one caller. They are kept, because making one waits for the calls that are under way."""
+        try:
+            requests = self._idle[aim].pop()
+        except IndexError:
+            compiled = self._compile(aim)
+            at_once = compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
+            requests = [compiled.create_infer_request() for _ in range(2 * at_once + 1)]
+        try:
+            yield requests
         finally:
-            for request in running:  # They read arrays that are about to be freed.
-                request.wait()
+            self._idle[aim].append(requests)
 
     def _compile(self, aim: str) -> ov.CompiledModel:
         if aim not in self._compiled:

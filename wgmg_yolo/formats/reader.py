@@ -124,6 +124,10 @@ def _coco(source: Path, root: Path, contents: dict[Path, Any]) -> Dataset:
     return dataset
 
 
+def _holds_our_pictures(folder: Path) -> bool:
+    return folder.name in {"overlays", "previews", "gaps"} and (folder.parent / OUTPUT_MARKER).exists()
+
+
 def _locator(labels: Path, root: Path) -> Locate:
     """Looks in the usual places. Names recur across splits, so another split's folder is never one of them."""
 
@@ -139,7 +143,7 @@ def _locator(labels: Path, root: Path) -> Locate:
         splits = {
             folder: {split_named(part) for part in folder.relative_to(root).parts} - {None}
             for folder in found
-            if not (folder.name in {"overlays", "previews", "gaps"} and (folder.parent / OUTPUT_MARKER).exists())
+            if not any(map(_holds_our_pictures, (folder, folder.parent)))
         }
         usable = [folder for folder, named in splits.items() if not (split and named - {split})]
         return sorted(usable, key=lambda folder: split not in splits[folder])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Sequence
+from itertools import compress
 
 import cv2
 import numpy as np
@@ -39,8 +40,10 @@ def draw_overlay(
     thickness = 2 if size * scale > 36 else 1
     # One class: neighbours differ in colour. Several: each class has its own.
     shades = objects.classes if len(names) > 1 else np.arange(len(objects))
+    rings, shades = _rings(objects, scale), shades[objects.borders.owners] % len(_COLOURS)
     for shade, colour in enumerate(_COLOURS):
-        _outline(canvas, objects[shades % len(_COLOURS) == shade], scale, colour, thickness)
+        some = list(compress(rings, (shades == shade).tolist()))
+        cv2.polylines(canvas, some, True, colour, thickness, cv2.LINE_8, _SUBPIXEL_BITS)
     _outline(canvas, result.set_aside, scale, _SET_ASIDE, thickness)
     for x0, y0, x1, y1 in (result.set_aside.boxes * scale).astype(int).tolist():
         cv2.polylines(canvas, np.array([[[x0, y0], [x1, y1]], [[x0, y1], [x1, y0]]]), False, _SET_ASIDE, thickness)
@@ -154,11 +157,15 @@ def close_up(image: np.ndarray, one: Instances, side: int = 160) -> np.ndarray:
     return canvas
 
 
-def _outline(canvas: np.ndarray, objects: Instances, scale: float, colour: Sequence[int], thickness: int) -> None:
+def _rings(objects: Instances, scale: float) -> list[np.ndarray]:
+    """On a canvas of that scale, in fractions of a pixel."""
     borders = objects.borders
     points = borders.points + (objects.boxes[borders.owners, :2] + np.float32(0.5)).repeat(borders.sizes, 0)
-    rings = pieces(((points * scale - 0.5) * 2**_SUBPIXEL_BITS).astype(np.int32), borders.sizes)
-    cv2.polylines(canvas, rings, True, colour, thickness, cv2.LINE_8, _SUBPIXEL_BITS)
+    return pieces(((points * scale - 0.5) * 2**_SUBPIXEL_BITS).astype(np.int32), borders.sizes)
+
+
+def _outline(canvas: np.ndarray, objects: Instances, scale: float, colour: Sequence[int], thickness: int) -> None:
+    cv2.polylines(canvas, _rings(objects, scale), True, colour, thickness, cv2.LINE_8, _SUBPIXEL_BITS)
 
 
 def _caption(text: str, width: int, height: int) -> np.ndarray:

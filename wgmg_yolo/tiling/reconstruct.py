@@ -7,7 +7,7 @@ overlapping boxes. Only objects whose boxes touch are compared, so time grows wi
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -74,7 +74,7 @@ def reconstruct(
     from_seams = np.unique(member_of[kept & cut])
     again = overlaps(objects[from_seams], least=SAME_OBJECT)
     final = survivors(objects.areas, from_seams[again.first], from_seams[again.second])
-    objects = replace(objects, classes=_fuse_classes(pieces, final[member_of[owner]], len(objects), cut, veto))
+    objects = objects.with_classes(_fuse_classes(pieces, final[member_of[owner]], len(objects), cut, veto))
     stays = (final == np.arange(len(objects))) & (objects.areas >= smallest)
     return Reconstruction(objects[stays], len(pieces), int((sizes[stays] > 1).sum()))
 

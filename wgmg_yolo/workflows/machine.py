@@ -23,7 +23,7 @@ MODELS = {
     "facebook/dinov2-small": "telling produce from other things",
     "timm/mobilenetv4_conv_small.e2400_r224_in1k": "learning from field photos",
     "timm/resnet50.a1_in1k": "`wgmg grader train`",
-    "timm/convnext_atto.d2_in1k": "`wgmg defects train`",
+    "timm/resnet18.a1_in1k": "`wgmg defects train`",
 }
 """Those that the default settings use."""
 _EXTRAS = {"ray": ("ray", "--ray"), "onnx": ("export", "`yolo export format=onnx`")}
