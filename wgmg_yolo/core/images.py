@@ -13,7 +13,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pillow_heif
-from PIL import ExifTags, Image, ImageCms, ImageOps, ImageSequence, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, ImageFile, ImageOps, ImageSequence, UnidentifiedImageError
 
 from wgmg_yolo.core.errors import PhotoError, UsageError
 from wgmg_yolo.core.files import atomic
@@ -37,6 +37,7 @@ def read_image(path: Path, at_least: int | None = None) -> np.ndarray:
     """With `at_least` (px a side), a JPEG may come back reduced, which is much quicker."""
     with _opened(path) as image:
         _check_single(image)
+        image.decodermaxblock = 2**24  # In small blocks, it would keep waiting for other threads.
         if at_least:
             image.draft(None, (at_least, at_least))
         ImageOps.exif_transpose(image, in_place=True)
@@ -77,7 +78,7 @@ def read_shape(path: Path) -> tuple[tuple[int, int], int]:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
+def _opened(path: Path) -> Iterator[ImageFile.ImageFile]:
     try:
         with _open(path) as image:
             if image.width * image.height > MOST_PIXELS:

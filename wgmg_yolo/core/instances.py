@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from wgmg_yolo.core.stacks import Borders
+from wgmg_yolo.core.stacks import Borders, Stack, stacked
 
 Box = tuple[int, int, int, int]
 """x0, y0, x1, y1 in pixels. 0 is the first pixel's edge, so x1 and y1 are exclusive."""
@@ -180,8 +180,12 @@ class Instances:
         return np.array([np.count_nonzero(mask) for mask in self.masks], np.int64)
 
     @cached_property
+    def stacks(self) -> list[Stack]:
+        return list(stacked(self.masks))
+
+    @cached_property
     def borders(self) -> Borders:
-        return Borders.of(self.masks)
+        return Borders.of(self.stacks)
 
     @property
     def diameters(self) -> np.ndarray:

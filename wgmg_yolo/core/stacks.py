@@ -24,8 +24,11 @@ def alike_in_size(sizes: np.ndarray) -> Iterator[np.ndarray]:
         yield from (present[group[start : start + most]] for start in range(0, len(group), most))
 
 
-def stacked(masks: Sequence[np.ndarray]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Indices, and their masks as (n, H, W) uint8: each at the top left, with an empty row and column after it."""
+Stack = tuple[np.ndarray, np.ndarray]
+"""Indices, and their masks as (n, H, W) uint8: each at the top left, with an empty row and column after it."""
+
+
+def stacked(masks: Sequence[np.ndarray]) -> Iterator[Stack]:
     shapes = np.array([mask.shape for mask in masks], int).reshape(-1, 2)
     for group in alike_in_size(shapes):
         stack = np.zeros((len(group), *shapes[group].max(0) + 1), bool)
@@ -48,10 +51,10 @@ class Borders(NamedTuple):
     owners: np.ndarray  # (R,) the mask of each ring
 
     @classmethod
-    def of(cls, masks: Sequence[np.ndarray]) -> Borders:
+    def of(cls, stacks: Sequence[Stack]) -> Borders:
         rings: list[np.ndarray] = []
         rows = [np.zeros((0, 2), int)]  # each ring's owner, and the top of its layer
-        for group, stack in stacked(masks):
+        for group, stack in stacks:
             found, layers = contours(stack)
             rings += found
             rows.append(np.column_stack([group[layers], layers * stack.shape[1]]))

@@ -9,7 +9,6 @@ import numpy as np
 
 from wgmg_yolo.core.instances import NO_PATCH, Instances, Patch
 from wgmg_yolo.core.limits import check_labelled
-from wgmg_yolo.core.stacks import stacked
 
 
 def encode_rles(objects: Instances) -> list[str]:
@@ -19,10 +18,10 @@ def encode_rles(objects: Instances) -> list[str]:
     height, width = objects.frame
     span = height * width + 1
     keys = []  # of each change: its object's index times `span`, plus its place in the frame
-    for group, stack in stacked([mask.T for mask in objects.masks]):
-        flat = stack.ravel().view(bool)
+    for group, stack in objects.stacks:
+        flat = stack.mT.ravel().view(bool)
         layers, within = np.divmod(np.flatnonzero(np.diff(flat, prepend=False)), stack[0].size)
-        x, y = np.divmod(within, stack.shape[2])
+        x, y = np.divmod(within, stack.shape[1])
         corners = group * span + objects.boxes[group, :2] @ np.array([height, 1])
         keys.append(corners[layers] + x * height + y)
     changes = np.sort(np.concatenate(keys), kind="stable")

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import cv2
 import numpy as np
 
 from wgmg_yolo.core.images import to_linear
 from wgmg_yolo.core.instances import Instances
-from wgmg_yolo.core.stacks import stacked
 
 _CELLS = 5  # along each side of the grid on which the tray's brightness is read
 _GLARE = 25  # levels by which a glint's weakest channel exceeds the object's usual
@@ -32,18 +33,17 @@ def mean_colours(image: np.ndarray, objects: Instances) -> np.ndarray:
 def skin_colours(image: np.ndarray, objects: Instances) -> np.ndarray:
     """(N, 3) linear RGB of each object's interior, without its rim and without glare."""
     steps = (objects.diameters / 20).astype(int).clip(1)  # A few hundred pixels are enough, however large the object.
-    samples = [mask[::step, ::step] for mask, step in zip(objects.masks, steps.tolist(), strict=True)]
     colours, table, width = np.zeros((len(objects), 3)), np.ascontiguousarray(image).reshape(-1, 3), image.shape[1]
-    for group, stack in stacked(samples):
+    for group, stack, step in _thinned(objects, steps):
         core = cv2.erode(stack.reshape(-1, stack.shape[2]), np.ones((5, 5), np.uint8), borderValue=0)
         core = core.reshape(stack.shape).view(bool)
         thin = ~core.any((1, 2))
         core[thin] = stack[thin]
         rows, columns = np.ogrid[: stack.shape[1], : stack.shape[2]]
         corners = objects.boxes[group, :2] @ np.array([1, width])
-        places = corners[:, None, None] + steps[group, None, None] * (rows * width + columns)
-        counts = np.count_nonzero(core, axis=(1, 2))
-        pixels, layers = table.take(places[core], 0), np.arange(len(group)).repeat(counts)
+        layers, within = np.divmod(np.flatnonzero(core), stack[0].size)
+        counts = np.bincount(layers, minlength=len(group))
+        pixels = table.take(corners[layers] + (step * (rows * width + columns)).take(within), 0)
         whiteness = np.minimum(np.minimum(pixels[:, 0], pixels[:, 1]), pixels[:, 2])
         tallies = np.bincount(256 * layers + whiteness, minlength=256 * len(group)).reshape(-1, 256)
         usual = (tallies.cumsum(1) > counts[:, None] // 2).argmax(1)
@@ -55,6 +55,14 @@ def skin_colours(image: np.ndarray, objects: Instances) -> np.ndarray:
             patch = objects.patches[index]
             colours[index] = _LINEAR[image[patch.window][patch.mask]].mean(0)
     return colours
+
+
+def _thinned(objects: Instances, steps: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, int]]:
+    """Stacks with only every so many rows and columns of each mask, and that step."""
+    for group, stack in objects.stacks:
+        for step in np.unique(steps[group]).tolist():
+            some = stack[steps[group] == step, ::step, ::step]
+            yield group[steps[group] == step], np.pad(some, ((0, 0), (0, 1), (0, 1))), step
 
 
 def tray_light(image: np.ndarray, objects: Instances) -> tuple[np.ndarray, np.ndarray] | None:

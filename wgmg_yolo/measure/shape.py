@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from wgmg_yolo.core.instances import Instances
-from wgmg_yolo.core.stacks import pieces, stacked
+from wgmg_yolo.core.stacks import pieces
 
 _SPECK = 0.05  # of an object's largest part: a smaller part adds nothing to its extent
 
@@ -50,7 +50,7 @@ def convex_hulls(objects: Instances) -> list[np.ndarray]:
 def _moments(objects: Instances) -> tuple[np.ndarray, np.ndarray]:
     """(N, 2) centroids, and the (N, 2, 2) covariance of each object's pixels."""
     sums = np.zeros((len(objects), 3, 3))  # of each power of y times each power of x
-    for group, stack in stacked(objects.masks):
+    for group, stack in objects.stacks:
         down, across = (
             np.arange(side, dtype=np.float32)[:, None] ** np.arange(3, dtype="f4") for side in stack.shape[1:]
         )

@@ -36,7 +36,8 @@ def draw_overlay(
     size = objects.typical_size or np.inf
     longest = max(image.shape[:2])
     scale = min(1.0, _LONGEST_SIDE / longest, max(_DRAWN_SIZE / size, 1600 / longest))
-    canvas = rescale(image, scale).copy()
+    sheet = captioned(rescale(image, scale), _tallies(result, names, bunches))
+    canvas = sheet[: max(1, round(len(image) * scale))]
     thickness = 2 if size * scale > 36 else 1
     # One class: neighbours differ in colour. Several: each class has its own.
     shades = objects.classes if len(names) > 1 else np.arange(len(objects))
@@ -58,11 +59,15 @@ def draw_overlay(
     if assessment:
         _outline(canvas, from_annotations(assessment.defects, objects.frame), scale, DEFECT, thickness)
         _write_grades(canvas, objects, assessment, scale)
+    return sheet
+
+
+def _tallies(result: Segmentation, names: Sequence[str], bunches: Sequence[Bunch]) -> str:
+    objects = result.objects
     tallies = {f"{name} (dotted)": int((objects.classes == index).sum()) for index, name in enumerate(names) if index}
     tallies |= {"set aside (crossed)": len(result.set_aside), "unexplained (boxed)": len(result.unexplained)}
     tallies["missing (holes filled)"] = sum(bunch.missing for bunch in bunches)
-    caption = ", ".join([f"{len(objects)} counted", *(f"{count} {what}" for what, count in tallies.items() if count)])
-    return captioned(canvas, caption)
+    return ", ".join([f"{len(objects)} counted", *(f"{count} {what}" for what, count in tallies.items() if count)])
 
 
 def _write_grades(canvas: np.ndarray, objects: Instances, assessment: Assessment, scale: float) -> None:

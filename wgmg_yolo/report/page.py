@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -69,9 +70,10 @@ def write_page(
     for photo in readable:
         record = photo.record()
         traits = record["assessment"]["objects"]
-        whole = ~np.isin(traits["flag"], ("cut", "hidden", "clump"))
+        whole = [flag not in {"cut", "hidden", "clump"} for flag in traits["flag"]]
         for name, tally in tallies.items():  # By value, so that memory does not grow with the photos.
-            tally.update(value for value, kept in zip(traits[name], whole, strict=True) if kept and value is not None)
+            tally.update(compress(traits[name], whole))
+            del tally[None]
         room = min(_MOST_CLOSE_UPS - len(pictures), max(1, _MOST_CLOSE_UPS // len(readable)))
         pictures += [one | {"image": photo.image} for one in record["close_ups"][:room]]
 

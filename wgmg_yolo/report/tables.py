@@ -47,27 +47,32 @@ def write_objects_csv(folder: Path, photos: Sequence[PhotoResult]) -> None:
 
     def rows() -> Iterator[tuple[object, ...]]:
         for photo, record, counted in _counted(photos):
-            values = zip(
-                *(record["assessment"]["objects"].get(trait, [None] * len(counted)) for trait in traits), strict=True
+            measured = [record["assessment"]["objects"].get(trait, [None] * len(counted)) for trait in traits]
+            labels = [photo.names[index] for index in record["assessment"]["classes"]]
+            scores = [found["score"] for found in counted]
+            yield from zip(
+                [photo.image] * len(counted), range(1, len(counted) + 1), labels, scores, *measured, strict=True
             )
-            for found, measured in zip(counted, values, strict=True):
-                yield photo.image, found["object_id"], photo.names[found["category_id"] - 1], found["score"], *measured
 
     write_csv(folder / "objects.csv", ["image", "id", "label", "score", *traits], rows())
 
 
 def write_instances_json(folder: Path, photos: Sequence[PhotoResult]) -> None:
     names = max((photo.names for photo in photos), key=len)  # A photo adds `unclassified` at the end if it needs it.
-    entries = ((photo.image, record["frame"], counted) for photo, record, counted in _counted(photos))
-    write_coco(folder / "instances.json", names, entries)
+
+    def entries() -> Iterator[tuple[str, list[int], list[Annotation]]]:
+        for photo, record, counted in _counted(photos):
+            numbered = enumerate(zip(counted, record["assessment"]["classes"], strict=True), 1)
+            final = [found | {"object_id": n, "category_id": index + 1} for n, (found, index) in numbered]
+            yield photo.image, record["frame"], final
+
+    write_coco(folder / "instances.json", names, entries())
 
 
 def _counted(photos: Sequence[PhotoResult]) -> Iterator[tuple[PhotoResult, Record, list[Annotation]]]:
-    """Each readable photo's record, and the annotations of its counted objects with their final classes."""
+    """Each readable photo's record, and the annotations of its counted objects."""
     for photo in photos:
         if photo.source:
             record = photo.record()
-            uncounted, classes = set(record["assessment"]["uncounted"]), record["assessment"]["classes"]
-            kept = [found for index, found in enumerate(record["objects"]) if index not in uncounted]
-            numbered = enumerate(zip(kept, classes, strict=True), 1)
-            yield photo, record, [found | {"object_id": n, "category_id": k + 1} for n, (found, k) in numbered]
+            uncounted = set(record["assessment"]["uncounted"])
+            yield photo, record, [found for index, found in enumerate(record["objects"]) if index not in uncounted]
