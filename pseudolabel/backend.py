@@ -28,10 +28,10 @@ class Sam(Protocol):
     name: str
     digest: str  # SHA-256 of the weights
 
-    def encode(self, frame: np.ndarray) -> Array:
+    def encode(self, frame: np.ndarray) -> list[Array]:
         """The embedding of a (SIDE, SIDE, 3) uint8 RGB frame. Only `decode` reads it."""
 
-    def decode(self, embedding: Array, points: np.ndarray, corners: np.ndarray, window: int) -> Decoded:
+    def decode(self, embedding: list[Array], points: np.ndarray, corners: np.ndarray, window: int) -> Decoded:
         """Masks for (N, 2) x, y points in frame pixels, each from only `window` x `window` cells of the embedding.
 
         `corners` is (N, 2): the column and row of each window's first cell.

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pseudolabel.backend import Sam
+from pseudolabel.collage import Collage
 from pseudolabel.kinds import Kind, Verdict
 from pseudolabel.sweep import sweep_tiles, window_for
 from pseudolabel.view import FaintView, View
@@ -79,7 +80,10 @@ def explain(
             break
         used += crops
         views = [FaintView(sam, kind.photo, box, scale) for box, scale in crops]
-        found = sweep_tiles(views, kind.diameter, kind.length, only=trouble).objects
+        if (collage := Collage.of(trouble, kind.length, views[0].scale)).frames < len(views):
+            found = collage.sweep(sam, kind.photo, kind.diameter, kind.length)
+        else:
+            found = sweep_tiles(views, kind.diameter, kind.length, only=trouble).objects
         found = found.without(overlaps(found, objects[~clump], least=0.4).first)
         found = found[(kind.judge(found, objects) == Verdict.OBJECT) & ~is_clump(found, kind.diameter)]
         # A clump gives way to two or more objects in its place, and otherwise stays.

@@ -29,7 +29,8 @@ class Foreground:
         on_objects, elsewhere = (_density(bins[where]) for where in (inside, outside))
         self._chance = (255 * on_objects / (on_objects + elsewhere)).astype(np.uint8)[bins]
         # Among leaves of the fruit's own colour, a pixel's colour says little.
-        self.telling = not outside.any() or (self._chance[outside] > 127).mean() < _CONFUSED
+        self.confusion = float((self._chance[outside] > 127).mean()) if outside.any() else 0.0
+        self.telling = self.confusion < _CONFUSED
 
     def chances(self) -> np.ndarray:
         """For every pixel of the photo, from 0 to 255."""

@@ -14,13 +14,13 @@ _WIDTHS = [256, 4 * 64, 16 * 32]  # a cell's embedding, then from SAM 2 on its 2
 
 
 class _Encoder(nn.Module):
-    """(1, SIDE, SIDE, 3) uint8 -> (CELLS², width): a row for each cell with all that the decoder needs of it."""
+    """(1, SIDE, SIDE, 3) uint8 -> tables of (CELLS², width), with a row for each cell."""
 
     def __init__(self, parts: SamParts) -> None:
         super().__init__()
         self.parts = parts
 
-    def forward(self, frame: Tensor) -> tuple[Tensor]:
+    def forward(self, frame: Tensor) -> tuple[Tensor, ...]:
         coarse, *finer = self.parts.features(frame)
         columns = [coarse[0].permute(1, 2, 0) + self.parts.sam.prompt_encoder.no_mask_embed.weight[0]]
         if finer:
@@ -28,7 +28,7 @@ class _Encoder(nn.Module):
             # The finest positions are ordered as two successive 2 x 2 enlargements make them.
             fine = finer[1].reshape(32, CELLS, 4, CELLS, 4).permute(1, 3, 2, 4, 0)
             columns.append(fine.reshape(CELLS**2, 2, 2, 2, 2, 32).transpose(2, 3))
-        return (torch.cat([part.reshape(CELLS**2, -1) for part in columns], 1),)
+        return tuple(part.reshape(CELLS**2, -1) for part in columns)
 
 
 class _WindowDecoder(nn.Module):
@@ -42,10 +42,10 @@ class _WindowDecoder(nn.Module):
         self.widths = _WIDTHS if hasattr(parts.sam.mask_decoder, "conv_s0") else _WIDTHS[:1]
         self.register_buffer("positions", parts.positions()[0, :, :CELLS, :CELLS].flatten(1).T.contiguous())
 
-    def forward(self, table: Tensor, cells: Tensor, prompts: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, cells: Tensor, prompts: Tensor, *tables: Tensor) -> tuple[Tensor, Tensor]:
         """(N, K) cell numbers and (N, 256) encoded points -> (N, 3, 16 K) logits and (N, 3) qualities."""
         parts, count = self.parts, cells.shape[0]
-        image, *finer = (functional.embedding(cells, part) for part in table.split(self.widths, 1))
+        image, *finer = (functional.embedding(cells, table) for table in tables)
         padding = parts.sam.prompt_encoder.not_a_point_embed.weight.expand(count, -1, -1)
         start = torch.cat([parts.tokens().expand(count, -1, -1), prompts[:, None] + parts.point(), padding], 1)
         tokens, image = parts.attend(start, image, functional.embedding(cells, self.positions))
@@ -77,7 +77,8 @@ def encoder(parts: SamParts) -> Blueprint:
 @torch.no_grad()
 def decoder(parts: SamParts) -> Blueprint:
     module = _WindowDecoder(parts).eval()
-    examples = [torch.zeros(CELLS**2, sum(module.widths)), torch.zeros(2, 64, dtype=torch.int32), torch.zeros(2, 256)]
+    tables = [torch.zeros(CELLS**2, width) for width in module.widths]
+    examples = [torch.zeros(2, 64, dtype=torch.int32), torch.zeros(2, 256), *tables]
     # `extent` is the frame pixels that the positional encoding spans.
     facts = {"frequencies": parts.frequencies().tolist(), "extent": CELL * parts.positions().shape[-1]}
-    return Blueprint(module, examples, [examples[0].shape, (-1, -1), (-1, 256)], facts)
+    return Blueprint(module, examples, [(-1, -1), (-1, 256), *(table.shape for table in tables)], facts)

@@ -16,6 +16,8 @@ from wgmg_yolo.core.limits import check_found
 from wgmg_yolo.core.segmenter import least_area
 from wgmg_yolo.tiling.reconstruct import Reconstruction, reconstruct
 
+_CONFUSED_AT_FIRST = 0.15
+
 
 def sweep_tiles(
     views: Sequence[View], diameter: float, length: float, only: np.ndarray | None = None
@@ -41,8 +43,8 @@ def sweep(view: View, diameter: float, length: float, allowed: np.ndarray | None
     found = view.nothing()
     near = np.full_like(is_open, allowed is not None)  # within reach of a likely object, where half-hidden ones lie
     unlike_background = np.ones_like(is_open)
-    reach = round(diameter)
-    for spacing in (None, diameter * 0.7, diameter * 0.35):
+    reach, finest, telling = round(diameter), diameter * 0.35, False
+    for spacing in (None, 2 * finest, finest):
         if spacing:
             points = open_points(is_open & near & unlike_background, spacing, diameter / 14)
         else:
@@ -51,9 +53,11 @@ def sweep(view: View, diameter: float, length: float, allowed: np.ndarray | None
         chosen = select(found, area)
         settled = chosen.masks[_is_settled(chosen, area)]
         is_open &= ~settled.union()
-        if spacing is None and allowed is None and len(settled) >= 20:
+        if allowed is None and len(settled) >= 20 and not telling and spacing != finest:
             foreground = Foreground(view.pixels, settled, chosen.masks, diameter)
-            unlike_background = foreground.chances() > 0.08 * 255 if foreground.telling else unlike_background
+            # After the first round, the objects that are still to be found pass for background.
+            telling, usable = foreground.telling, spacing is None and foreground.confusion < _CONFUSED_AT_FIRST
+            unlike_background = foreground.chances() > 0.08 * 255 if telling or usable else np.ones_like(is_open)
         for x0, y0, x1, y1 in chosen.masks.boxes[chosen.masks.scores > 0.6].tolist():
             near[max(0, y0 - reach) : y1 + reach, max(0, x0 - reach) : x1 + reach] = True
     if window < CELLS and allowed is None:  # Coins, discs and the largest fruit need a wider window.

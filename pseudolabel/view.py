@@ -83,7 +83,7 @@ class View:
         return cv2.cvtColor(self.pixels, cv2.COLOR_RGB2Lab)
 
     @cached_property
-    def embedding(self) -> Array:
+    def embedding(self) -> list[Array]:
         frame = np.empty((SIDE, SIDE, 3), np.uint8)
         frame[:] = np.median(self.pixels[::8, ::8], axis=(0, 1))
         frame[: self.height, : self.width] = self.pixels

@@ -16,8 +16,8 @@ from wgmg_yolo.decode.masks import Array, on_host
 from wgmg_yolo.engine.network import load_network
 
 DEFAULT_SAM = "facebook/sam2.1-hiera-tiny"
-_GRAPH_VERSION = 1  # Raise it when `sam_graphs` changes, so that cached networks are made again.
-_CELLS_PER_BATCH = 4096  # keeps a batch's activations in the CPU's cache
+_GRAPH_VERSION = 2  # Raise it when `sam_graphs` changes, so that cached networks are made again.
+_CELLS_PER_BATCH = 8192  # keeps a batch's activations in the CPU's cache
 
 
 class WindowedSam:
@@ -37,10 +37,10 @@ class WindowedSam:
         self._decoder = load_network("sam-decoder", version, lambda: graphs().decoder(parts()), device)
         self._frequencies = np.array(self._decoder.facts["frequencies"])
 
-    def encode(self, frame: np.ndarray) -> Array:
-        return next(self._encoder.each([[frame[None]]], 1))[0]
+    def encode(self, frame: np.ndarray) -> list[Array]:
+        return next(self._encoder.each([[frame[None]]], 1))
 
-    def decode(self, embedding: Array, points: np.ndarray, corners: np.ndarray, window: int) -> Decoded:
+    def decode(self, embedding: list[Array], points: np.ndarray, corners: np.ndarray, window: int) -> Decoded:
         offsets = (np.arange(window)[:, None] * CELLS + np.arange(window)).ravel()
         cells = ((corners[:, 1] * CELLS + corners[:, 0])[:, None] + offsets).astype(np.int32)
         # Encoded here in full precision: bf16 would move a point by up to 4 px.
@@ -48,7 +48,7 @@ class WindowedSam:
         prompts = np.hstack([np.sin(phases), np.cos(phases)]).astype(np.float32)
         batch = max(1, _CELLS_PER_BATCH // window**2)
         batches = [slice(start, start + batch) for start in range(0, len(points), batch)]
-        outputs = self._decoder.each(([embedding, cells[some], prompts[some]] for some in batches), len(batches))
+        outputs = self._decoder.each(([cells[some], prompts[some], *embedding] for some in batches), len(batches))
         logits, quality = (np.concatenate(list(map(on_host, parts))) for parts in zip(*outputs, strict=True))
         # (prompt, reading, row, column, half row, half column, quarter row, quarter column) -> pictures
         logits = logits.reshape(-1, 3, window, window, 2, 2, 2, 2).transpose(0, 1, 2, 4, 6, 3, 5, 7)

@@ -43,6 +43,8 @@ def copies(name: str, scenes: list[Scene], count: int) -> Path:
 def tray_models() -> tuple[Path, Path]:
     if not (OUR_MODEL.exists() and STOCK_MODEL.exists()):
         time_to_accuracy()
+    for model in (OUR_MODEL, STOCK_MODEL):
+        wgmg_yolo.load_segmenter(model)
     return OUR_MODEL, STOCK_MODEL
 
 
@@ -85,6 +87,7 @@ def bunches() -> None:
     model, stock = (network.FOLDER / "bunches" / row / "seed-0/model.pt" for row in ("attention=none", "yolo11n-seg"))
     if not (model.exists() and stock.exists()):
         wgmg_yolo.ablate(network.bunches(), model.parents[2], rows=["attention=none", "yolo11n-seg"], epochs=3, seeds=1)
+    wgmg_yolo.load_segmenter(model)  # Prepares it, which would count towards a contender's peak memory.
     for frame in ((800, 600), (4000, 3000)):
         scene = render_bunch(70, frame, seed=4000)
         photo, side = saved("bunch.jpg", scene), 32 * round(frame[0] * 30 / scene.truth.typical_size / 32)

@@ -75,7 +75,8 @@ def ultralytics_sam(photo: Path, folder: Path, scratch: Path) -> Work:
         tensors = {re.sub(pattern, new, name): tensor for name, tensor in tensors.items()}
     for index, row in enumerate(tensors["sam_prompt_encoder.point_embed.weight"]):
         tensors[f"sam_prompt_encoder.point_embeddings.{index}.weight"] = row[None]
-    state = build_sam2_t().state_dict()
+    only_2_1 = {"no_obj_embed_spatial": (1, 64), "obj_ptr_tpos_proj.weight": (64, 256), "obj_ptr_tpos_proj.bias": 64}
+    state = build_sam2_t().state_dict() | {name: torch.zeros(shape) for name, shape in only_2_1.items()}
     used = [name for name in state if re.match(r"image_encoder|sam_|no_mem_embed", name) and "downscaling" not in name]
     torch.save(state | {name: tensors[name] for name in used}, path)  # The rest serves videos and mask prompts.
     settings = {"model": str(path), "imgsz": 1024, "device": "cpu", "save": False, "verbose": False}

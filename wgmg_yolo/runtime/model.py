@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -35,7 +36,12 @@ _USUAL_SIZE = 30.0  # network pixels across an object, as in our tiles. A stock 
 _SAME_SIZE = math.log(1.25)  # the network is trained on sizes this far either side of its own
 _NEAR_SIZE = math.log(1.8)
 _SURE = 0.6
+_TRIAL_TILES, _CONVINCING = 4, 10  # tiles that may show a size to be wrong, and objects that show another to be right
 _BLANK = 6  # levels of 255. Where no neighbouring cells of 8 network pixels differ by more, there is only background.
+
+
+class _OtherSizeError(Exception):
+    pass
 
 
 class _Pass(NamedTuple):
@@ -89,7 +95,8 @@ class TrainedModel:
 
     def _search(self, image: np.ndarray, size: float, floor: float) -> tuple[float, _Pass]:
         """The result at the photo's own object size, which is first assumed to be `size`."""
-        tried = {size: self._run(image, size, floor)}
+        size, result = self._first_look(image, size, floor)
+        tried = {size: result}
         first = tried[size].objects
         if not _fits(first, size) and _fits(first, size, _NEAR_SIZE):  # Sure already, and only a little out.
             size = round(max(_sure_size(first) or size, SMALLEST_OBJECT_SIZE), 2)
@@ -108,6 +115,16 @@ class TrainedModel:
             return size, self._run(image, size, floor)
         return size, tried[size]
 
+    def _first_look(self, image: np.ndarray, size: float, floor: float) -> tuple[float, _Pass]:
+        """At `size`, unless the middle tiles show nothing of that size and a far cheaper look shows larger objects."""
+        with suppress(_OtherSizeError):
+            return size, self._run(image, size, floor, on_trial=True)
+        for power in range(int(math.log2(min(image.shape[:2]) / size / 3)), 0, -1):
+            result = self._run(image, size * 2**power, floor)
+            if len(result.objects) >= _CONVINCING and _fits(result.objects, size * 2**power, _NEAR_SIZE):
+                return size * 2**power, result
+        return size, self._run(image, size, floor)
+
     def _search_blindly(self, image: np.ndarray, filling: float, floor: float) -> tuple[float, _Pass]:
         """For a stock model: the whole frame as `yolo predict` shows it, or tiles where those find clearly more."""
         halvings = math.ceil(math.log2(max(filling / self.trained_size, 1)))
@@ -116,14 +133,14 @@ class TrainedModel:
         size = max(tried, key=lambda size: _evidence(tried[size].objects) * (1.25 if size == filling else 1))
         return size, tried[size]
 
-    def _run(self, image: np.ndarray, size: float, floor: float) -> _Pass:
+    def _run(self, image: np.ndarray, size: float, floor: float, on_trial: bool = False) -> _Pass:
         scale = self.trained_size / max(size, SMALLEST_OBJECT_SIZE)
         fixed = self._facts.get("fixed")
         largest = min(fixed) if fixed else max(_TILE, 5 * self.trained_size, self._facts["imgsz"])
         side = int((largest + 0.49) / scale)
         boxes = plan_tiles(image.shape, side, min(round(_OVERLAP * self.trained_size / scale), side // 2), even=True)
         floor = min(floor, self._confidence)
-        tiles, counts = self._detect(image, boxes, scale, floor)
+        tiles, counts = self._detect(image, boxes, scale, floor, on_trial and len(boxes) >= 3 * _TRIAL_TILES)
         blank, tiles = not tiles, tiles or [(boxes[0], Instances.empty(image.shape))]
         merge = partial(reconstruct, reach=max(1.0, 2 / scale), smallest=least_area(size), veto=self._facts.get("veto"))
         merged = merge([(box, found[found.scores > self._confidence]) for box, found in tiles])
@@ -136,14 +153,15 @@ class TrainedModel:
         return _Pass(merged.objects, unsure, estimate, round(merged.suppression_rate, 4), blank)
 
     def _detect(
-        self, image: np.ndarray, boxes: Sequence[Box], scale: float, floor: float
+        self, image: np.ndarray, boxes: Sequence[Box], scale: float, floor: float, on_trial: bool
     ) -> tuple[list[tuple[Box, Instances]], list[float]]:
         """The objects of each tile that is not blank, and the count head's estimates. The network runs ahead."""
         tiles, counts, sure = {}, [], 0
         sent: deque[tuple[Box, Grid, int]] = deque()
 
         def calls() -> Iterator[list[np.ndarray]]:
-            for box in boxes:
+            middle = np.tile(image.shape[1::-1], 2) / 2
+            for box in sorted(boxes, key=lambda box: math.dist(box, middle)):
                 pixels = rescale(image[box[1] : box[3], box[0] : box[2]], scale)
                 if not _is_blank(pixels):
                     padded, grid = _prepare(pixels, box, self._facts.get("fixed"))
@@ -155,7 +173,11 @@ class TrainedModel:
             tiles[box] = draw_masks(found, prototypes[0], height, grid, box, image.shape, self._facts["stock"])[0]
             check_found(sure := sure + int((found.scores > self._confidence).sum()))
             counts += [float(one[0]) for one in count]
-        return list(tiles.items()), counts
+            if on_trial and len(tiles) == _TRIAL_TILES:
+                seen = Instances.concatenate(list(tiles.values()))
+                if not _fits(seen[seen.scores > self._confidence], self.trained_size / scale, _NEAR_SIZE):
+                    raise _OtherSizeError
+        return [(box, tiles[box]) for box in boxes if box in tiles], counts
 
 
 def _is_blank(pixels: np.ndarray) -> bool:
