@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import cv2
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from wgmg_yolo.core.images import rescale
 from wgmg_yolo.core.instances import Instances, Patch
@@ -66,4 +66,4 @@ class Foreground:
 
 def _density(bins: np.ndarray) -> np.ndarray:
     counts = np.bincount(bins, minlength=np.prod(_BINS)).astype(np.float32)
-    return ndimage.gaussian_filter(counts.reshape(_BINS), 0.7).ravel() / max(len(bins), 1) + 2e-5
+    return scipy.ndimage.gaussian_filter(counts.reshape(_BINS), 0.7).ravel() / max(len(bins), 1) + 2e-5

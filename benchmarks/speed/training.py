@@ -60,7 +60,7 @@ def time_to_accuracy() -> None:
             source = {"model": out / "model.pt", "split": "all"}
         metrics = wgmg_yolo.evaluate(FOLDER / "new", FOLDER / f"scores-{out.name}", **source)[0].metrics
         results[side, minutes] = seconds, metrics["mask_ap"]
-        print(f"  {side}: {seconds:.0f} s; mask AP {metrics['mask_ap']:.3f}, F1 {metrics['f1']:.4f}", flush=True)
+        print(f"  {side}: {seconds:.0f} s; mask AP {metrics['mask_ap']:.3f}", flush=True)
     theirs, final = results["stock", 10]
     reached = [seconds for (side, _), (seconds, ap) in results.items() if side == "ours" and ap >= final]
     print(f"  RATIO {theirs / min(reached):.3g}" if reached else "  Ours did not reach stock's final mask AP.")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
+import scipy
 
 Features = Sequence[np.ndarray]
 """For each node, (N, 2, C): each channel's mean and spread."""
@@ -57,4 +57,4 @@ def affine(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def probabilities(decisions: np.ndarray, calibration: np.ndarray) -> np.ndarray:
-    return softmax(affine(decisions, calibration), axis=1)
+    return scipy.special.softmax(affine(decisions, calibration), axis=1)

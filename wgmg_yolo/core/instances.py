@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
 
 from wgmg_yolo.core.stacks import Borders, Stack, stacked
@@ -131,12 +132,10 @@ class Instances:
     @classmethod
     def from_label_image(cls, labels: np.ndarray, classes: ArrayLike = 0) -> Instances:
         """From an image in which object i has the value i + 1. `classes` is indexed by i."""
-        from scipy import ndimage  # Slow to import, and inspecting does without it.
-
         classes = np.asarray(classes)
         patches = [
             Patch(window[1].start, window[0].start, labels[window] == index + 1) if window else NO_PATCH
-            for index, window in enumerate(ndimage.find_objects(labels, classes.size if classes.ndim else 0))
+            for index, window in enumerate(scipy.ndimage.find_objects(labels, classes.size if classes.ndim else 0))
         ]
         return cls.from_patches(labels.shape, patches, classes=classes)
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
 from wgmg_yolo.core.instances import Patch
 
@@ -30,7 +30,7 @@ def as_one_ring(rings: Sequence[np.ndarray]) -> np.ndarray:
     """Parts and holes tied together by bridges of no width, for formats that hold one polygon an object."""
     whole = rings[0]
     for ring in rings[1:]:
-        gaps, nearest = KDTree(whole).query(ring)
+        gaps, nearest = scipy.spatial.KDTree(whole).query(ring)
         start = int(gaps.argmin())
         joint = nearest[start]
         whole = np.concatenate([whole[: joint + 1], ring[start:], ring[: start + 1], whole[joint:]])

@@ -17,7 +17,8 @@ from wgmg_yolo.core.errors import PhotoError, UsageError
 from wgmg_yolo.core.files import file_digest
 from wgmg_yolo.core.images import PHOTO_SUFFIXES, image_from_array, read_image
 
-Source = str | os.PathLike[str] | np.ndarray
+PathLike = str | os.PathLike[str]
+Source = PathLike | np.ndarray
 Sources = Source | Sequence[Source]
 
 OUTPUT_MARKER = ".wgmg"

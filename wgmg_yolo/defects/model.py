@@ -9,7 +9,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from scipy.special import entr
+import scipy
 
 from wgmg_yolo.core.files import file_digest
 from wgmg_yolo.core.images import rescale
@@ -45,7 +45,7 @@ class DefectModel:
     def predict(self, image: np.ndarray) -> tuple[np.ndarray, float]:
         """Each pixel's class, and the mean entropy of Eq. 20, in nats: high where a label would teach most."""
         chances = self._chances(rescale(image, self.photo_side / max(image.shape[:2])))
-        return _classes(chances, image.shape[:2]), float(entr(chances).sum(2).mean())
+        return _classes(chances, image.shape[:2]), float(scipy.special.entr(chances).sum(2).mean())
 
     def defects_on(self, image: np.ndarray, objects: Instances) -> list[np.ndarray]:
         """For each object, the classes of its box's pixels, with 0 outside its mask."""

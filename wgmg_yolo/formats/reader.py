@@ -11,7 +11,7 @@ from typing import Any
 
 from wgmg_yolo.core.documents import read_json
 from wgmg_yolo.core.errors import UsageError
-from wgmg_yolo.core.sources import OUTPUT_MARKER, is_photo, walk
+from wgmg_yolo.core.sources import OUTPUT_MARKER, PathLike, is_photo, walk
 from wgmg_yolo.formats import wgisd
 from wgmg_yolo.formats.coco import Locate, add_coco, read_results
 from wgmg_yolo.formats.labelme import CLASS_LIST, add_labelme
@@ -22,7 +22,7 @@ _CERTH_LABELS, _CERTH_PHOTOS = "annotations/mimc_*_images.json", "images/multipl
 _YAML = {".yaml", ".yml"}
 
 
-def read_dataset(source: str | os.PathLike[str], truth: Dataset | None = None) -> Dataset:
+def read_dataset(source: PathLike, truth: Dataset | None = None) -> Dataset:
     """A dataset's folder or file. With `truth`, also a COCO list of results that refers to it."""
     dataset = find_dataset(source, truth)
     if dataset is None:
@@ -30,7 +30,7 @@ def read_dataset(source: str | os.PathLike[str], truth: Dataset | None = None) -
     return dataset
 
 
-def find_dataset(source: str | os.PathLike[str], truth: Dataset | None = None) -> Dataset | None:
+def find_dataset(source: PathLike, truth: Dataset | None = None) -> Dataset | None:
     """None where there are no label files."""
     path = Path(os.path.normpath(Path(source).expanduser().absolute()))
     if not path.exists():

@@ -11,9 +11,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
-from scipy.spatial import KDTree
+import scipy
 
 from wgmg_yolo.core.images import read_or_refuse
 from wgmg_yolo.formats.labels import SPLITS, Dataset, Entry
@@ -30,7 +28,9 @@ def same_samples(photos: Sequence[Path | None], samples: Sequence[Hashable]) -> 
         members[sample].append(index)
     links = [pair for indices in members.values() for pair in pairwise(indices)] + _copies(photos)
     first, second = np.array(links, int).reshape(-1, 2).T
-    return connected_components(coo_array((np.ones(len(first)), (first, second)), shape=(len(photos),) * 2))[1]
+    return scipy.sparse.csgraph.connected_components(
+        scipy.sparse.coo_array((np.ones(len(first)), (first, second)), shape=(len(photos),) * 2)
+    )[1]
 
 
 def _copies(photos: Sequence[Path | None]) -> list[tuple[int, int]]:
@@ -40,7 +40,7 @@ def _copies(photos: Sequence[Path | None]) -> list[tuple[int, int]]:
     with ThreadPoolExecutor(cv2.getNumberOfCPUs()) as pool:
         thumbnails = np.array(list(pool.map(_thumbnail, filter(None, photos))), np.int16)
     coarse = thumbnails.reshape(len(present), 4, _THUMBNAIL // 4, 4, -1).mean((2, 4)).reshape(len(present), -1)
-    near = KDTree(coarse).query_pairs(2, p=np.inf)
+    near = scipy.spatial.KDTree(coarse).query_pairs(2, p=np.inf)
     return [(present[a], present[b]) for a, b in near if np.abs(thumbnails[a] - thumbnails[b]).max() <= _ALIKE]
 
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
+import scipy
 
 from wgmg_yolo.core.assessment import Value
 from wgmg_yolo.grading.grades import grade
@@ -46,7 +46,7 @@ def share_interval(marked: np.ndarray, totals: np.ndarray, samples: int | None =
     if taken > 1:
         variance = taken / (taken - 1) * np.square(marked - share * totals).sum() / totals.sum() ** 2
         if variance > 0:
-            size = min(size, share * (1 - share) / variance * (_Z / stdtrit(samples - 1, 0.975)) ** 2)
+            size = min(size, share * (1 - share) / variance * (_Z / scipy.special.stdtrit(samples - 1, 0.975)) ** 2)
     return share, *_wilson(share, size * samples / taken)
 
 

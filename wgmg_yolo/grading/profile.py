@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from pathlib import Path
 from typing import Annotated, Self
@@ -13,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from wgmg_yolo.core.documents import read_yaml
 from wgmg_yolo.core.errors import UsageError
 from wgmg_yolo.core.files import atomic, config_folder
+from wgmg_yolo.core.sources import PathLike
 from wgmg_yolo.formats.sheet import plain
 
 FORMAT_VERSION = 1
@@ -157,7 +157,7 @@ class Profile(_Section):
         wrong = [one for one in wrong if self.object_grades or not str(one[0][-1]).startswith("grade_")]
         return wrong[0] if wrong else None
 
-    def with_models(self, folder: Path, **files: str | os.PathLike[str] | None) -> Profile:
+    def with_models(self, folder: Path, **files: PathLike | None) -> Profile:
         """With these as its `grader` or `defects`, where they are given, as whole paths from `folder`."""
         return self.model_copy(
             update={key: str((folder / Path(file).expanduser()).absolute()) for key, file in files.items() if file}
@@ -169,7 +169,7 @@ class Profile(_Section):
             partial.write_text(yaml.safe_dump(settings, sort_keys=False, allow_unicode=True), encoding="utf-8")
 
 
-ProfileSource = str | os.PathLike[str] | Profile | None
+ProfileSource = PathLike | Profile | None
 
 
 def load_profile(source: ProfileSource) -> Profile:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -12,7 +11,7 @@ import cv2
 import numpy as np
 
 from wgmg_yolo.core.errors import UsageError
-from wgmg_yolo.core.sources import folded
+from wgmg_yolo.core.sources import PathLike, folded
 from wgmg_yolo.formats.sheet import Row, photo_named, read_sheet
 
 
@@ -36,7 +35,7 @@ class Grouping:
     A sheet has a row for each `image` or each `sample`, and what it says comes first.
     """
 
-    def __init__(self, lots: str | None = None, sheet: str | os.PathLike[str] | None = None) -> None:
+    def __init__(self, lots: str | None = None, sheet: PathLike | None = None) -> None:
         self.lots, self.sheet = lots, Path(sheet).expanduser().absolute() if sheet else None
         self._pattern = None if lots in {None, "folder", "qr"} else _compile(str(lots))
         self._rows = read_sheet(self.sheet, ("image", "sample"), ("lot", "mass_g")) if self.sheet else []

@@ -6,9 +6,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
-from scipy.spatial import KDTree
+import scipy
 
 from wgmg_yolo.core.instances import Instances, Patch
 
@@ -41,9 +39,11 @@ def find_bunches(berries: Instances, hole_px: float | None = None) -> list[Bunch
     """From left to right. With `hole_px`, holes follow the paper's fixed rule rather than the berries' size."""
     if len(berries) < _LEAST_BERRIES:
         return []
-    first, second = KDTree(berries.box_centres).query_pairs(_LINK * berry_diameter(berries), output_type="ndarray").T
-    links = coo_array((np.ones(len(first)), (first, second)), shape=(len(berries),) * 2)
-    group = connected_components(links, directed=False)[1]
+    first, second = (
+        scipy.spatial.KDTree(berries.box_centres).query_pairs(_LINK * berry_diameter(berries), output_type="ndarray").T
+    )
+    links = scipy.sparse.coo_array((np.ones(len(first)), (first, second)), shape=(len(berries),) * 2)
+    group = scipy.sparse.csgraph.connected_components(links, directed=False)[1]
     groups = [np.flatnonzero(group == number) for number in np.flatnonzero(np.bincount(group) >= _LEAST_BERRIES)]
     groups.sort(key=lambda members: berries.box_centres[members, 0].mean())
     return [_measure(berries[members], members, hole_px) for members in groups]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -13,13 +12,13 @@ from filelock import FileLock, Timeout
 
 from wgmg_yolo.core.errors import UsageError
 from wgmg_yolo.core.files import PARTIAL, file_digest, write_json, write_text
-from wgmg_yolo.core.sources import OUTPUT_MARKER, walk
+from wgmg_yolo.core.sources import OUTPUT_MARKER, PathLike, walk
 
 _MANIFEST = ".written"
 
 
 @contextmanager
-def output_folder(path: str | os.PathLike[str], job: str, inputs: Iterable[Path] = ()) -> Iterator[Path]:
+def output_folder(path: PathLike, job: str, inputs: Iterable[Path] = ()) -> Iterator[Path]:
     """A folder that is new, empty, or an earlier output of the same job, and that no other run is writing to.
 
     None of the `inputs` may lie in it.
@@ -53,7 +52,7 @@ def _is_visible(entry: Path) -> bool:
 
 
 @contextmanager
-def replacing_folder(path: str | os.PathLike[str], job: str, inputs: Iterable[Path] = ()) -> Iterator[Path]:
+def replacing_folder(path: PathLike, job: str, inputs: Iterable[Path] = ()) -> Iterator[Path]:
     """A draft folder, whose content replaces the job's earlier output once it is complete.
 
     It refuses where that would remove one of the `inputs`, or a file that a person has since changed or added.

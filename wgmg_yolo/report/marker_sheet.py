@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 
 import cv2
@@ -11,6 +10,7 @@ from PIL import Image
 
 from wgmg_yolo.core.errors import UsageError
 from wgmg_yolo.core.files import atomic
+from wgmg_yolo.core.sources import PathLike
 from wgmg_yolo.measure.scale import MARKERS, SHEET_LAYOUT, SHEET_MARKER_MM
 
 _PAGE_MM = (279, 210)  # the height of US Letter and the width of A4
@@ -28,7 +28,7 @@ def draw_marker_sheet(px_per_mm: int = 10) -> np.ndarray:
     return page
 
 
-def write_marker_sheet(out: str | os.PathLike[str]) -> None:
+def write_marker_sheet(out: PathLike) -> None:
     path = Path(out).expanduser()
     if path.suffix.lower() != ".pdf" or path.exists():
         raise UsageError(f"{out} must be a new file that ends in .pdf")

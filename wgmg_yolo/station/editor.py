@@ -84,7 +84,7 @@ class Editor:
             elif request.kind == "split":
                 edit = state.splitting(request.point, request.other)
             elif request.kind == "label":
-                if request.label not in (known := self.labels(photo)):
+                if request.label not in (known := self._labels(photo, self._context(photo))):
                     raise Refusal(400, f"{request.label!r} is not one of {', '.join(known)}")
                 edit = state.labelling(request.point, request.label)
             self._save(
@@ -121,9 +121,8 @@ class Editor:
             self._database("UPDATE records SET corrected = ? WHERE photo = ?", pack(record), photo["id"])
             self._line.store(photo["id"], PhotoResult.of(photo["name"], record, None))
 
-    def labels(self, photo: Row) -> list[str]:
+    def _labels(self, photo: Row, context: Row) -> list[str]:
         """The classes and grades that an object may be given."""
-        context = self._context(photo)
         return self._shelf.assessor(photo["settings"], Profile(**context["profile"])).labels(context["names"])
 
     def drawing(self, number: int, machine: bool) -> dict[str, Any]:
@@ -138,7 +137,7 @@ class Editor:
             "width": found.objects.frame[1],
             "height": found.objects.frame[0],
             "names": result.names,
-            "labels": self.labels(photo),
+            "labels": self._labels(photo, context),
             "rings": list(map(_rings, found.objects)),
             "boxes": found.objects.boxes.tolist(),
             "classes": found.objects.classes.tolist(),

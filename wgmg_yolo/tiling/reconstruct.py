@@ -10,8 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+import scipy
 
 from wgmg_yolo.core.instances import Box, Instances, Patch, intersect
 from wgmg_yolo.core.overlap import one_to_one, overlaps, survivors, touching_boxes
@@ -101,11 +100,13 @@ def _join_fragments(pieces: Instances, homes: np.ndarray, fragments: np.ndarray,
         ]
     )
     good = agreement > 0
+    if not good.any():
+        return np.arange(len(pieces))
     first, second = first[good], second[good]
     # At most one partner in each other tile, so that two touching objects cannot chain into one.
     chosen = one_to_one(first * len(homes) + tile[second], second * len(homes) + tile[first], agreement[good])
-    links = coo_array((np.ones(len(chosen)), (first[chosen], second[chosen])), shape=(len(pieces),) * 2)
-    return connected_components(links, directed=False)[1]
+    links = scipy.sparse.coo_array((np.ones(len(chosen)), (first[chosen], second[chosen])), shape=(len(pieces),) * 2)
+    return scipy.sparse.csgraph.connected_components(links, directed=False)[1]
 
 
 def _agreement(a: Patch, b: Patch, tile_a: Box, tile_b: Box, depth: int) -> float:

@@ -15,6 +15,7 @@ from pseudolabel.dataset import MANIFEST
 from wgmg_yolo.core.errors import UsageError
 from wgmg_yolo.core.files import file_digest, plain_file_name, value_digest, write_json
 from wgmg_yolo.core.images import read_image
+from wgmg_yolo.core.sources import PathLike
 from wgmg_yolo.engine.network import choose_device
 from wgmg_yolo.formats.labels import Dataset
 from wgmg_yolo.metrics.figures import Scores
@@ -22,7 +23,7 @@ from wgmg_yolo.report.folder import output_folder
 from wgmg_yolo.report.tables import write_rows
 from wgmg_yolo.runtime.files import open_network
 from wgmg_yolo.runtime.model import AP_FLOOR, TrainedModel
-from wgmg_yolo.workflows.datasets import PathLike, open_dataset
+from wgmg_yolo.workflows.datasets import open_dataset
 from wgmg_yolo.workflows.photos import Progress, no_progress, staged
 from wgmg_yolo.workflows.results import model_results
 from wgmg_yolo.workflows.scoring import Scorer

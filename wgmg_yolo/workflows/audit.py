@@ -13,6 +13,7 @@ from wgmg_yolo.core.errors import PhotoError, UsageError
 from wgmg_yolo.core.files import file_digest, write_json
 from wgmg_yolo.core.images import read_image, write_jpeg
 from wgmg_yolo.core.instances import Instances
+from wgmg_yolo.core.sources import PathLike
 from wgmg_yolo.formats.sheet import plain, read_sheet
 from wgmg_yolo.measure.shape import measure_shapes
 from wgmg_yolo.metrics.audit import Estimate, count_error, draw_regions, true_shares
@@ -20,7 +21,6 @@ from wgmg_yolo.report.overlay import framed_region
 from wgmg_yolo.report.records import FORMAT_VERSION, PhotoResult, photo_paths, read_record
 from wgmg_yolo.report.tables import write_csv
 from wgmg_yolo.tiling.plan import plan_grid
-from wgmg_yolo.workflows.datasets import PathLike
 from wgmg_yolo.workflows.inspect import read_run
 
 _REGION_SIDE = 5  # object diameters, which holds about 20 objects of a full tray
@@ -51,8 +51,11 @@ def audit(run: PathLike, *, answers: PathLike | None = None, regions: int = 12, 
     if not (folder / "regions.json").exists():
         if answers or (folder / "answers.csv").exists():
             raise UsageError(f"{folder} has no regions.json, so these answers belong to no regions")
-        return Audit(folder, _draw(folder, photos, columns, regions, np.random.default_rng(seed)), None)
+        _draw(folder, photos, regions, np.random.default_rng(seed))
     plan = read_record(folder / "regions.json")
+    if not (answers or (folder / "answers.csv").exists()):
+        blank = ([number, *[None] * len(columns)] for number in range(1, len(plan["regions"]) + 1))
+        write_csv(folder / "answers.csv", ["region", *columns], blank)
     paths = photo_paths(root)
     retaken = any(
         one["image"] in paths and file_digest(paths[one["image"]]) != one["sha256"] for one in plan["regions"]
@@ -79,9 +82,7 @@ def _inside(objects: Instances, boxes: np.ndarray, class_count: int) -> np.ndarr
     return counts
 
 
-def _draw(
-    folder: Path, photos: dict[str, PhotoResult], columns: Sequence[str], count: int, random: np.random.Generator
-) -> int:
+def _draw(folder: Path, photos: dict[str, PhotoResult], count: int, random: np.random.Generator) -> None:
     cells, found = [], []
     for name, photo in photos.items():
         result = photo.load()
@@ -105,10 +106,6 @@ def _draw(
         write_jpeg(folder / f"region-{number:02}.jpg", framed_region(image, region["box"], number), 92)
     plan = {"format_version": FORMAT_VERSION, "photos": sorted(photos), "regions": drawn}
     write_json(folder / "regions.json", plan, indent=2)
-    write_csv(
-        folder / "answers.csv", ["region", *columns], ([n, *[None] * len(columns)] for n in range(1, len(drawn) + 1))
-    )
-    return len(drawn)
 
 
 def _read_counts(path: Path, columns: Sequence[str], regions: int) -> np.ndarray | None:

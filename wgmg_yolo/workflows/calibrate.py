@@ -12,14 +12,15 @@ from pydantic import ValidationError
 from wgmg_yolo.core.errors import PhotoError, UsageError, WgmgError
 from wgmg_yolo.core.images import to_srgb
 from wgmg_yolo.core.segmenter import Segmenter
-from wgmg_yolo.core.sources import Photo, Sources, find_photos
-from wgmg_yolo.formats.sheet import read_sheet
+from wgmg_yolo.core.sources import PathLike, Photo, Sources, find_photos
+from wgmg_yolo.formats.pairing import pair_photos
+from wgmg_yolo.formats.sheet import photo_named, read_sheet
 from wgmg_yolo.grading.colour_rule import classify, colour_features, fit_rule
 from wgmg_yolo.grading.lighting import Colours
 from wgmg_yolo.grading.profile import Profile, ProfileSource, load_profile
 from wgmg_yolo.measure.card import find_card
 from wgmg_yolo.report.records import read_record
-from wgmg_yolo.workflows.inspect import PathLike, read_run
+from wgmg_yolo.workflows.inspect import read_run
 from wgmg_yolo.workflows.photos import Progress, no_progress
 from wgmg_yolo.workflows.segmenters import Model, segmenter_for
 
@@ -143,9 +144,13 @@ def calibrate_count(run: PathLike, counts: PathLike, out: PathLike) -> CountCali
     if profile.bunch is None:
         raise UsageError(f"{run} has no bunches; inspect it with --profile grape")
     pairs = []
-    for row in read_sheet(Path(counts), ("image",), ("bunch", "true_count")):
-        record, true, number = before["records"].get(row.cells["image"]), row.number("true_count"), row.number("bunch")
-        if record is None or true is None:
+    rows, records = read_sheet(Path(counts).expanduser(), ("image",), ("bunch", "true_count")), before["records"]
+    named = list(dict.fromkeys(photo_named(row.cells["image"]) for row in rows))
+    record_of = {named[own]: list(records.values())[index] for own, index in pair_photos(named, list(records)).items()}
+    for row in rows:
+        record = record_of.get(photo_named(row.cells["image"]))
+        true, number = row.whole_number("true_count"), row.whole_number("bunch")
+        if record is None or not true:
             raise UsageError(f"{row.place}: {'true_count is missing' if record else 'the run has no such image'}")
         bunches = read_record(Path(run) / "records" / record)["assessment"]["bunches"]
         meant = [bunch for bunch in bunches if number in (None, bunch["bunch"])]

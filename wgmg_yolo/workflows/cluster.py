@@ -16,7 +16,7 @@ from pseudolabel import Point
 from wgmg_yolo.appearance.grader import Grader
 from wgmg_yolo.core.errors import PhotoError, UsageError, WgmgError
 from wgmg_yolo.core.files import atomic
-from wgmg_yolo.core.sources import Photo, walk
+from wgmg_yolo.core.sources import PathLike, Photo, walk
 from wgmg_yolo.defects.model import DefectModel
 from wgmg_yolo.engine.network import choose_device
 from wgmg_yolo.grading.assess import Assessor
@@ -36,7 +36,7 @@ class Cluster:
 
     address: str
     model: Model
-    sam: str | os.PathLike[str] | None
+    sam: PathLike | None
     object_size: float | None
     examples: Sequence[Point]
     device: str
@@ -74,7 +74,7 @@ def _connect(address: str) -> tuple[Any, bool]:
     try:
         import ray
     except ImportError:
-        raise UsageError("--ray needs an extra: pip install 'wgmg-yolo[ray]'") from None
+        raise UsageError("--ray needs Ray: pip install ray") from None
     if ray.is_initialized():
         return ray, False
     try:

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from wgmg_yolo.core.errors import UsageError
+from wgmg_yolo.core.sources import PathLike
 from wgmg_yolo.defects.settings import DefectSettings
 from wgmg_yolo.engine.network import choose_device
 from wgmg_yolo.metrics.pixels import pixel_figures
 from wgmg_yolo.report.folder import replacing_folder
 from wgmg_yolo.report.graders import plot_nodes
 from wgmg_yolo.report.tables import write_rows
-from wgmg_yolo.workflows.datasets import PathLike
 from wgmg_yolo.workflows.defects import read_defect_set, train_on_fold
 from wgmg_yolo.workflows.grader import BACKBONE, read_pictures, sorted_photos
 from wgmg_yolo.workflows.photos import Progress, no_progress, staged

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
@@ -13,6 +12,7 @@ import numpy as np
 from wgmg_yolo.core.errors import UsageError
 from wgmg_yolo.core.files import plain_file_name
 from wgmg_yolo.core.images import read_or_refuse, write_jpeg
+from wgmg_yolo.core.sources import PathLike
 from wgmg_yolo.formats.coco import to_annotations, write_coco
 from wgmg_yolo.formats.labels import Dataset
 from wgmg_yolo.formats.reader import read_dataset
@@ -22,8 +22,6 @@ from wgmg_yolo.grading.samples import Grouping
 from wgmg_yolo.report.dataset_summary import write_summary
 from wgmg_yolo.report.folder import replacing_folder
 from wgmg_yolo.report.records import photo_paths
-
-PathLike = str | os.PathLike[str]
 
 
 def open_dataset(source: PathLike, truth: Dataset | None = None) -> Dataset:

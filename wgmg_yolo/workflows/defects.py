@@ -15,7 +15,7 @@ import numpy as np
 from wgmg_yolo.core.errors import PhotoError, UsageError
 from wgmg_yolo.core.files import write_json
 from wgmg_yolo.core.images import read_or_refuse, rescale, write_jpeg, write_png
-from wgmg_yolo.core.sources import Sources, files_of, find_photos, picture_names
+from wgmg_yolo.core.sources import PathLike, Sources, files_of, find_photos, picture_names
 from wgmg_yolo.defects.augment import Sample, spots
 from wgmg_yolo.defects.model import DefectModel
 from wgmg_yolo.defects.settings import SIDE, DefectSettings
@@ -28,7 +28,7 @@ from wgmg_yolo.metrics.pixels import pixel_confusion, pixel_figures
 from wgmg_yolo.report.folder import replacing_folder, report_folder
 from wgmg_yolo.report.graders import draw_defects
 from wgmg_yolo.report.tables import write_rows
-from wgmg_yolo.workflows.datasets import PathLike, open_dataset, sample_groups
+from wgmg_yolo.workflows.datasets import open_dataset, sample_groups
 from wgmg_yolo.workflows.photos import Progress, no_progress, staged
 
 _LEAST_SAMPLES, _FOLDS = 5, 5

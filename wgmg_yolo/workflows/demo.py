@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import dataclass
 
 from wgmg_yolo.core.images import write_jpeg
+from wgmg_yolo.core.sources import PathLike
 from wgmg_yolo.metrics.matching import Tally, tally_masks
 from wgmg_yolo.report.folder import output_folder
 from wgmg_yolo.synth.bunch import render_bunch
@@ -20,7 +20,7 @@ class Demo:
     tallies: dict[str, Tally]  # by photo
 
 
-def demo(out: str | os.PathLike[str] = "demo", *, device: str = "auto", progress: Progress = no_progress) -> Demo:
+def demo(out: PathLike = "demo", *, device: str = "auto", progress: Progress = no_progress) -> Demo:
     """Write the two photos to `out/photos` and their run to `out/run`."""
     scenes = {"bunch.jpg": render_bunch(seed=7), "tray.jpg": render_tray(420, (1100, 1300), seed=7)}
     with output_folder(out, "demo") as folder:

@@ -12,7 +12,7 @@ from typing import Any
 from wgmg_yolo import __version__
 from wgmg_yolo.core.errors import UsageError
 from wgmg_yolo.core.files import file_digest, plain_file_name
-from wgmg_yolo.core.sources import find_photos
+from wgmg_yolo.core.sources import PathLike, files_of, find_photos
 from wgmg_yolo.decode.detections import CONFIDENCE
 from wgmg_yolo.engine.network import choose_device
 from wgmg_yolo.formats.answers import SHEET_SUFFIXES, read_answers
@@ -23,7 +23,7 @@ from wgmg_yolo.metrics.photo_score import MATCH_IOU
 from wgmg_yolo.report.evaluation import WORST_SHOWN, write_comparison, write_evaluation, write_mistakes
 from wgmg_yolo.report.folder import replacing_folder
 from wgmg_yolo.runtime.model import AP_FLOOR, TrainedModel
-from wgmg_yolo.workflows.datasets import PathLike, open_dataset
+from wgmg_yolo.workflows.datasets import open_dataset
 from wgmg_yolo.workflows.photos import Progress, no_progress
 from wgmg_yolo.workflows.results import Result, Results, model_results, path_of, read_results
 from wgmg_yolo.workflows.scoring import Scored, Scorer, Truth
@@ -145,7 +145,7 @@ def _class_indices(dataset: Dataset, names: Sequence[str]) -> list[int]:
 
 def _photo_files(dataset: Dataset | None, truths: Sequence[Truth], folder: PathLike) -> list[Path]:
     if dataset is None:
-        return [photo.content for photo in find_photos(folder)[0] if isinstance(photo.content, Path)]
+        return files_of(find_photos(folder)[0])
     entries = [truth for truth in truths if isinstance(truth, Entry)]
     dataset.having(entries).require_photos()
     return [entry.photo for entry in entries if entry.photo]

@@ -14,13 +14,13 @@ from wgmg_yolo.appearance.grader import Grader, doubt
 from wgmg_yolo.appearance.pictures import augmented, background_features, framing, squared
 from wgmg_yolo.core.errors import PhotoError, UsageError
 from wgmg_yolo.core.images import read_or_refuse
-from wgmg_yolo.core.sources import Photo, Sources, files_of, find_photos
+from wgmg_yolo.core.sources import PathLike, Photo, Sources, files_of, find_photos
 from wgmg_yolo.engine.network import choose_device
 from wgmg_yolo.formats.model_file import check_replaceable, write_model_file
 from wgmg_yolo.report.folder import replacing_folder, report_folder
 from wgmg_yolo.report.graders import write_grader_report
 from wgmg_yolo.report.tables import write_rows
-from wgmg_yolo.workflows.datasets import PathLike, sample_groups, sample_names
+from wgmg_yolo.workflows.datasets import sample_groups, sample_names
 from wgmg_yolo.workflows.photos import Progress, no_progress, staged
 
 if TYPE_CHECKING:

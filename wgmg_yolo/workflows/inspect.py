@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,7 +13,7 @@ from pseudolabel import Point
 from wgmg_yolo.appearance.grader import Grader
 from wgmg_yolo.core.errors import PhotoError, UsageError
 from wgmg_yolo.core.segmenter import Segmentation
-from wgmg_yolo.core.sources import Photo, Sources, files_of, find_photos
+from wgmg_yolo.core.sources import PathLike, Photo, Sources, files_of, find_photos
 from wgmg_yolo.defects.model import DefectModel
 from wgmg_yolo.engine.network import choose_device
 from wgmg_yolo.grading.assess import Assessor
@@ -31,15 +30,13 @@ from wgmg_yolo.workflows.photos import Job, Progress, Run, no_progress, remove_o
 from wgmg_yolo.workflows.reruns import begin_run, end_run, keep_edited_tables
 from wgmg_yolo.workflows.segmenters import Model, segmenter_for
 
-PathLike = str | os.PathLike[str]
-
 
 def inspect(
     sources: Sources,
     out: PathLike | None = None,
     *,
     model: Model = None,
-    sam: str | os.PathLike[str] | None = None,
+    sam: PathLike | None = None,
     profile: ProfileSource = None,
     grader: PathLike | None = None,
     defects: PathLike | None = None,

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
 from pseudolabel import Point
 from pseudolabel.dataset import LabelledPhoto, check_unedited, write_photos
 from wgmg_yolo.core.errors import WgmgError
-from wgmg_yolo.core.sources import Photo, Sources, files_of, find_photos
+from wgmg_yolo.core.sources import PathLike, Photo, Sources, files_of, find_photos
 from wgmg_yolo.grading.assess import UNCLASSIFIED, Assessor
 from wgmg_yolo.grading.profile import ProfileSource, load_profile
 from wgmg_yolo.report.folder import output_folder
@@ -23,10 +22,10 @@ from wgmg_yolo.workflows.segmenters import Model, segmenter_for
 
 def label(
     sources: Sources,
-    out: str | os.PathLike[str],
+    out: PathLike,
     *,
     model: Model = None,
-    sam: str | os.PathLike[str] | None = None,
+    sam: PathLike | None = None,
     profile: ProfileSource = None,
     object_size: float | None = None,
     examples: Sequence[Point] = (),

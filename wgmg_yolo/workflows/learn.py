@@ -18,7 +18,7 @@ from pseudolabel.tiles import Region, split_regions
 from wgmg_yolo.core.errors import UsageError, WgmgError
 from wgmg_yolo.core.files import write_json
 from wgmg_yolo.core.instances import Instances
-from wgmg_yolo.core.sources import Photo, Sources, files_of, find_photos, listed
+from wgmg_yolo.core.sources import PathLike, Photo, Sources, files_of, find_photos, listed
 from wgmg_yolo.engine.network import choose_device
 from wgmg_yolo.formats.labels import Dataset, Marks
 from wgmg_yolo.formats.reader import find_dataset
@@ -31,7 +31,6 @@ from wgmg_yolo.report.folder import output_folder
 from wgmg_yolo.report.records import PhotoResult
 from wgmg_yolo.report.tables import write_csv
 from wgmg_yolo.runtime.model import AP_FLOOR, TrainedModel
-from wgmg_yolo.workflows.datasets import PathLike
 from wgmg_yolo.workflows.label import write_evidence
 from wgmg_yolo.workflows.photos import Job, Progress, Run, no_progress, staged
 from wgmg_yolo.workflows.segmenters import Model, segmenter_for

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import platform
 import shutil
 import subprocess
@@ -17,6 +16,7 @@ from wgmg_yolo import __version__
 from wgmg_yolo.core import hub
 from wgmg_yolo.core.cores import core_count
 from wgmg_yolo.core.files import atomic, cache_folder
+from wgmg_yolo.core.sources import PathLike
 
 MODELS = {
     "facebook/sam2.1-hiera-tiny": "finding objects with no labels",
@@ -58,7 +58,7 @@ def doctor() -> list[Finding]:
     return [*findings, _cache()]
 
 
-def fetch(out: str | os.PathLike[str] | None = None, others: Sequence[str] = ()) -> dict[str, Path]:
+def fetch(out: PathLike | None = None, others: Sequence[str] = ()) -> dict[str, Path]:
     """Download the default models, and `others` by their hub names. Returns each one's folder.
 
     With `out` they are also copied there, for another machine whose `WGMG_MODELS` names a copy of that folder.

@@ -10,17 +10,17 @@ from pathlib import Path
 from pseudolabel import DEFAULT_SAM, Describer, Labeller, Point, WindowedSam
 from wgmg_yolo.core.errors import PhotoError, UsageError
 from wgmg_yolo.core.segmenter import Segmenter
-from wgmg_yolo.core.sources import Photo
+from wgmg_yolo.core.sources import PathLike, Photo
 from wgmg_yolo.engine.network import choose_device
 from wgmg_yolo.runtime.model import TrainedModel
 
-Model = str | os.PathLike[str] | Segmenter | None
+Model = PathLike | Segmenter | None
 
 
 def load_segmenter(
-    model: str | os.PathLike[str] | None = None,
+    model: PathLike | None = None,
     *,
-    sam: str | os.PathLike[str] | None = None,
+    sam: PathLike | None = None,
     object_size: float | None = None,
     close_ups: bool = False,
     device: str = "auto",
@@ -46,7 +46,7 @@ def segmenter_for(
     object_size: float | None,
     examples: Sequence[Point],
     device: str,
-    sam: str | os.PathLike[str] | None = None,
+    sam: PathLike | None = None,
     close_ups: bool = False,
 ) -> Segmenter:
     """The segmenter that a job's arguments ask for. `examples` are points in the `first` photo."""

@@ -17,11 +17,11 @@ from pseudolabel.tiles import TILE, Region, split_regions, write_tiles
 from wgmg_yolo.core.errors import UsageError
 from wgmg_yolo.core.images import read_or_refuse
 from wgmg_yolo.core.segmenter import Segmentation
-from wgmg_yolo.core.sources import Photo
+from wgmg_yolo.core.sources import PathLike, Photo
 from wgmg_yolo.formats.labels import Dataset, Entry
 from wgmg_yolo.formats.splits import leaks, with_splits
 from wgmg_yolo.tiling.plan import whole_frame_side
-from wgmg_yolo.workflows.datasets import PathLike, sample_groups
+from wgmg_yolo.workflows.datasets import sample_groups
 
 FINGERPRINT = 12  # digits of a photo's SHA-256, by which a model remembers what it was trained on
 

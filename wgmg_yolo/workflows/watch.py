@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from wgmg_yolo.core.errors import UsageError
-from wgmg_yolo.core.sources import Photo, is_photo, picture_names, walk
+from wgmg_yolo.core.sources import PathLike, Photo, is_photo, picture_names, walk
 from wgmg_yolo.grading.profile import ProfileSource
 from wgmg_yolo.grading.samples import Grouping
 from wgmg_yolo.measure.scale import Ruler
 from wgmg_yolo.report.folder import output_folder
 from wgmg_yolo.report.records import PhotoResult
-from wgmg_yolo.workflows.inspect import PathLike, finish_run, open_assessor
+from wgmg_yolo.workflows.inspect import finish_run, open_assessor
 from wgmg_yolo.workflows.photos import Job, Progress, Run, no_progress
 from wgmg_yolo.workflows.segmenters import Model, load_segmenter
 
