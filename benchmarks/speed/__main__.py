@@ -7,9 +7,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from statistics import median
 
-import numpy as np
 import torch
 
 import wgmg_yolo
@@ -20,13 +18,12 @@ from benchmarks.speed.training import DIAMETER, OUR_MODEL, SCALE, STOCK_MODEL, t
 from pseudolabel import DEFAULT_SAM
 from wgmg_yolo.core.hub import fetch
 from wgmg_yolo.core.images import write_jpeg
-from wgmg_yolo.core.instances import Instances, Patch
 from wgmg_yolo.formats.yolo import write_data_yaml
 from wgmg_yolo.synth.bunch import render_bunch
 from wgmg_yolo.synth.scene import Scene
 from wgmg_yolo.synth.tray import render_tray
-from wgmg_yolo.tiling.plan import plan_tiles
-from wgmg_yolo.tiling.reconstruct import reconstruct
+
+PEER_TILE = 320  # the fastest of 192, 256, 320, 416 and 640, and three times as fast as the last
 
 
 def saved(name: str, scene: Scene) -> Path:
@@ -61,7 +58,7 @@ def labelling() -> None:
     photo = saved("crop.jpg", scene)
     contenders = {
         "ours": ours("segmenting", photo),
-        "transformers, bf16": peer("transformers_sam", photo, weights, "bf16"),
+        "transformers, bf16": peer("transformers_sam", photo, weights),
         "Ultralytics": peer("ultralytics_sam", photo, weights, SCRATCH),
     }
     race("Labelling 600 berries in 1024 px with SAM 2.1 tiny", contenders, 2, scene.truth, warm_up=0)
@@ -76,9 +73,10 @@ def trays() -> None:
         "ours, stock weights": ours("segmenting", photo, stock, object_size=DIAMETER),
         "ours, the command with every output": command("wgmg", "inspect", photo, "--model", model, "--out", "{}"),
     }
-    for backend, weights in {"PyTorch": stock, "OpenVINO": in_openvino(stock, 640)}.items():
+    for backend, weights in {"PyTorch": stock, "OpenVINO": in_openvino(stock, PEER_TILE)}.items():
         contenders |= {
-            f"{name}, {backend}": peer(f"{name}_slicer", photo, weights, SCALE) for name in ("supervision", "sahi")
+            f"{name}, {backend}": peer(f"{name}_slicer", photo, weights, SCALE, PEER_TILE)
+            for name in ("supervision", "sahi")
         }
     race("Segmenting 2,500 berries in 3024 px", contenders, 3, scene.truth)
 
@@ -135,8 +133,11 @@ def outputs() -> None:
         folder = copies(f"folder-{count}", scenes, count)
         alone, whole = ours("segmenting_files", folder, model), ours("inspecting", folder, model, SCRATCH)
         typed = command("wgmg", "inspect", folder, "--model", model, "--out", "{}")
-        race(title, {"reading and segmenting": alone, "inspect, every output": whole, "the command": typed}, 3)
-        print(f"  AS LONG: {ratio(whole, alone)} in Python; {ratio(typed, alone)} with the command's start-up")
+        script = f"from benchmarks.speed.ours import *; segmenting_files(Path({str(folder)!r}), {str(model)!r}).run()"
+        fresh = command("python", "-c", script)
+        names = "reading and segmenting", "inspect, every output", "the first as a new process", "wgmg inspect"
+        race(title, dict(zip(names, (alone, whole, fresh, typed), strict=True)), 3)
+        print(f"  AS LONG: {ratio(whole, alone)} in Python; {ratio(typed, fresh)} as commands")
 
 
 def scaling() -> None:
@@ -155,23 +156,7 @@ def scaling() -> None:
     pairs = {"pixels": (wide, least), "objects": (full, wide), "both": (full, least), "photos": (many, few)}
     for name, pair in pairs.items():
         print(f"  Ten times the {name}: AS LONG {ratio(*pair)}")
-    for count in (625, 2500, 25000):
-        print(f"  Merging {count} masks: {1e6 * _merging_seconds(count) / count:.0f} µs each")
-
-
-def _merging_seconds(count: int) -> float:
-    across, pitch = round(count**0.5), 29
-    disc = np.hypot(*(np.indices((30, 30)) - 14.5)) < 15
-    frame, tiles, times = (across * pitch + 1,) * 2, [], []
-    discs = Instances.from_patches(frame, [Patch(pitch * x, pitch * y, disc) for x, y in np.ndindex(across, across)])
-    for box in plan_tiles(frame, 640, 20, even=True):
-        near = discs[((discs.boxes[:, 2:] > box[:2]) & (discs.boxes[:, :2] < box[2:])).all(1)]
-        tiles.append((box, Instances.from_patches(frame, [patch.clipped(box) for patch in near])))
-    for _ in range(3):
-        started = time.perf_counter()
-        assert len(reconstruct(tiles).objects) == len(discs)
-        times.append(time.perf_counter() - started)
-    return median(times)
+    race("Merging tiles' masks", {f"{count:,} masks": ours("merging", count) for count in (625, 2500, 25000)}, 5)
 
 
 def start_up() -> None:

@@ -6,14 +6,19 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+import numpy as np
+
 import wgmg_yolo
 from benchmarks.speed.contender import Work
 from wgmg_yolo.core.images import read_image
+from wgmg_yolo.core.instances import Instances, Patch
 from wgmg_yolo.core.sources import find_photos
 from wgmg_yolo.engine.openvino_network import OpenVinoNetwork
+from wgmg_yolo.tiling.plan import plan_tiles
+from wgmg_yolo.tiling.reconstruct import reconstruct
 
 
-def _masks(objects: wgmg_yolo.Instances) -> list[Any]:
+def _masks(objects: Instances) -> list[Any]:
     return [(*patch, score) for patch, score in zip(objects, objects.scores.tolist(), strict=True)]
 
 
@@ -41,7 +46,7 @@ def segmenting(photo: Path, model: Path | None = None, device: str = "cpu", **se
     """From the photo's pixels to masks at its full resolution."""
     image, segmenter = read_image(photo), wgmg_yolo.load_segmenter(model, device=device, **settings)
 
-    def run() -> wgmg_yolo.Instances:
+    def run() -> Instances:
         return segmenter.segment(image).objects
 
     run()
@@ -67,3 +72,14 @@ def inspecting(source: Path, model: Path, scratch: Path, **settings: Any) -> Wor
     """With every output, into a new folder each time."""
     segmenter = wgmg_yolo.load_segmenter(model, device="cpu")
     return Work(lambda: wgmg_yolo.inspect(source, tempfile.mkdtemp(dir=scratch), model=segmenter, **settings).count)
+
+
+def merging(count: int) -> Work:
+    across, pitch = round(count**0.5), 29
+    disc, frame, tiles = np.hypot(*(np.indices((30, 30)) - 14.5)) < 15, (across * pitch + 1,) * 2, []
+    discs = Instances.from_patches(frame, [Patch(pitch * x, pitch * y, disc) for x, y in np.ndindex(across, across)])
+    for box in plan_tiles(frame, 640, 20, even=True):
+        near = discs[((discs.boxes[:, 2:] > box[:2]) & (discs.boxes[:, :2] < box[2:])).all(1)]
+        tiles.append((box, Instances.from_patches(frame, [patch.clipped(box) for patch in near])))
+    assert len(reconstruct(tiles).objects) == len(discs)
+    return Work(lambda: reconstruct(tiles))

@@ -14,7 +14,8 @@ import torch
 from benchmarks.speed.contender import Work
 
 CORES = len(os.sched_getaffinity(0))
-TILE, CONFIDENCE = 640, 0.35
+CONFIDENCE, OVERLAP = 0.35, 48  # the second in pixels, which is about the length of a berry
+PROMPTS = 4  # in a batch of SAM's. On a CPU that is three times as fast as the default of 64.
 # From the names in `transformers` to those in Meta's file of the same checkpoint, which Ultralytics reads.
 _METAS_NAMES = {
     r"^vision_encoder\.backbone": "image_encoder.trunk",
@@ -51,15 +52,15 @@ def _from_results(results: Any) -> Iterator[Any]:
     return _cropped(results[0].masks.data, results[0].boxes.conf)
 
 
-def transformers_sam(photo: Path, folder: Path, dtype: str) -> Work:
+def transformers_sam(photo: Path, folder: Path) -> Work:
     from PIL import Image
     from transformers import pipeline
 
     generator, image = pipeline("mask-generation", model=str(folder), device="cpu"), Image.open(photo)
 
     def run(**settings: Any) -> Any:
-        with torch.autocast("cpu", torch.bfloat16, enabled=dtype == "bf16"):
-            return generator(image, points_per_batch=16, **settings)
+        with torch.autocast("cpu", torch.bfloat16):
+            return generator(image, points_per_batch=PROMPTS, **settings)
 
     run(points_per_crop=4)
     return Work(run, lambda result: _cropped(result["masks"], result["scores"].float()))
@@ -83,7 +84,7 @@ def ultralytics_sam(photo: Path, folder: Path, scratch: Path) -> Work:
     predictor, image = SAM2Predictor(overrides=settings), cv2.imread(photo)
     predictor(image, points_stride=4)
     torch.set_num_threads(CORES)
-    return Work(lambda: predictor(image, points_batch_size=16), _from_results)
+    return Work(lambda: predictor(image, points_batch_size=PROMPTS), _from_results)
 
 
 def _yolo(weights: Path, **settings: Any) -> Any:
@@ -111,28 +112,29 @@ def yolo_predict(photo: Path, weights: Path, **settings: Any) -> Work:
     return Work(run, _from_results)
 
 
-def supervision_slicer(photo: Path, weights: Path, scale: float) -> Work:
+def supervision_slicer(photo: Path, weights: Path, scale: float, tile: int) -> Work:
     """It gets the photo at the trained `scale`, and leaves its masks at that."""
     import supervision as sv
 
-    predict, image = _yolo(weights, imgsz=TILE), cv2.resize(cv2.imread(photo), None, fx=scale, fy=scale)
+    predict, image = _yolo(weights, imgsz=tile), cv2.resize(cv2.imread(photo), None, fx=scale, fy=scale)
 
-    def detect(tile: np.ndarray) -> Any:
-        return sv.Detections.from_ultralytics(predict(tile)[0])
+    def detect(part: np.ndarray) -> Any:
+        return sv.Detections.from_ultralytics(predict(part)[0])
 
-    slicer = sv.InferenceSlicer(detect, TILE, 64, overlap_metric="IOS", compact_masks=True)
+    slicer = sv.InferenceSlicer(detect, tile, OVERLAP, overlap_metric="IOS", compact_masks=True)
     return Work(lambda: slicer(image), lambda found: _cropped(found.mask, found.confidence, scale))
 
 
-def sahi_slicer(photo: Path, weights: Path, scale: float) -> Work:
+def sahi_slicer(photo: Path, weights: Path, scale: float, tile: int) -> Work:
     """Likewise, with no extra pass over the whole photo."""
     from sahi import AutoDetectionModel
     from sahi.predict import get_sliced_prediction
 
-    settings = {"confidence_threshold": CONFIDENCE, "image_size": TILE, "device": "cpu"}
+    settings = {"confidence_threshold": CONFIDENCE, "image_size": tile, "device": "cpu"}
     model = AutoDetectionModel.from_pretrained("ultralytics", str(weights), **settings)
     image = cv2.resize(cv2.imread(photo, cv2.IMREAD_COLOR_RGB), None, fx=scale, fy=scale)
-    slicing = {"slice_height": TILE, "slice_width": TILE, "overlap_height_ratio": 0.1, "overlap_width_ratio": 0.1}
+    share = OVERLAP / tile
+    slicing = {"slice_height": tile, "slice_width": tile, "overlap_height_ratio": share, "overlap_width_ratio": share}
 
     def run() -> Any:
         torch.set_num_threads(CORES)

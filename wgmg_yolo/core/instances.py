@@ -106,7 +106,7 @@ class Instances:
             raise ValueError(f"a box lies outside the frame of {self.frame[1]} x {self.frame[0]} px")
         if not ((self.scores >= 0) & (self.scores <= 1)).all():
             raise ValueError("scores must lie between 0 and 1")
-        for mask, (width, height) in zip(self.masks, (self.boxes[:, 2:] - self.boxes[:, :2]).tolist(), strict=True):
+        for mask, width, height in zip(self.masks, *(self.boxes[:, 2:] - self.boxes[:, :2]).T.tolist(), strict=True):
             if mask.shape != (height, width) or mask.dtype != bool or not mask.size:
                 raise ValueError("each mask must be a non-empty boolean array with the shape of its box")
 
@@ -168,6 +168,10 @@ class Instances:
         if "areas" in vars(self):
             vars(chosen)["areas"] = self.areas[picked]
         return chosen
+
+    def patch(self, index: int) -> Patch:
+        """One object, without making the list of all."""
+        return Patch(*self.boxes[index, :2].tolist(), self.masks[index])
 
     @cached_property
     def patches(self) -> list[Patch]:

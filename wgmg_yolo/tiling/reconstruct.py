@@ -95,7 +95,7 @@ def _join_fragments(pieces: Instances, homes: np.ndarray, fragments: np.ndarray,
     first, second = first[across], second[across]
     agreement = np.array(
         [
-            _agreement(pieces.patches[i], pieces.patches[j], tuple(homes[i].tolist()), tuple(homes[j].tolist()), depth)
+            _agreement(pieces.patch(i), pieces.patch(j), tuple(homes[i].tolist()), tuple(homes[j].tolist()), depth)
             for i, j in zip(first.tolist(), second.tolist(), strict=True)
         ]
     )
@@ -131,17 +131,17 @@ def _agreement(a: Patch, b: Patch, tile_a: Box, tile_b: Box, depth: int) -> floa
 
 def _unite(pieces: Instances, kept: np.ndarray, group: np.ndarray) -> tuple[Instances, np.ndarray]:
     """One object for each group of kept pieces, and the index of each kept piece's object."""
-    members: dict[int, list[int]] = {}
-    for index, number in zip(kept.tolist(), group[kept].tolist(), strict=True):
-        members.setdefault(number, []).append(index)
+    _, firsts, numbers = np.unique(group[kept], return_index=True, return_inverse=True)
     member_of = np.zeros(len(pieces), int)
-    patches = []
-    for number, indices in enumerate(members.values()):
-        member_of[indices] = number
-        patches.append(Patch.union([pieces.patches[index] for index in indices]))
+    member_of[kept] = numbers
+    boxes, masks = pieces.boxes[kept[firsts]], [pieces.masks[index] for index in kept[firsts].tolist()]
+    later = np.delete(kept, firsts)  # Most groups have only a first piece.
+    for index, number in zip(later.tolist(), member_of[later].tolist(), strict=True):
+        joined = Patch.union([Patch(*boxes[number, :2].tolist(), masks[number]), pieces.patch(index)])
+        boxes[number], masks[number] = joined.box, joined.mask
     areas = pieces.areas[kept]
-    scores = np.bincount(member_of[kept], pieces.scores[kept] * areas) / np.bincount(member_of[kept], areas)
-    return Instances.from_patches(pieces.frame, patches, scores.clip(0, 1)), member_of
+    scores = np.bincount(numbers, pieces.scores[kept] * areas) / np.bincount(numbers, areas)
+    return Instances(pieces.frame, boxes, masks, scores.clip(0, 1).astype("f4"), 0 * firsts.astype("i4")), member_of
 
 
 def _fuse_classes(
