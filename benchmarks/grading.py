@@ -5,6 +5,7 @@ Name the parts to run, or none for all: goji bunches loose ellipses beans interv
 
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -135,16 +136,13 @@ def speed():
     scene = full_tray(seed=301)
     labels, objects = scene.truth.label_image(), scene.truth
     shared = ("area", "perimeter", "axis_major_length", "axis_minor_length", "solidity", "centroid", "intensity_mean")
+
+    def ours():
+        fresh = replace(objects)  # with nothing worked out yet
+        return measure_shapes(fresh), measure_forms(fresh), to_lab(skin_colours(scene.image, fresh))
+
     timed = race(
-        {
-            "ours": lambda: (
-                measure_shapes(objects),
-                measure_forms(objects),
-                to_lab(skin_colours(scene.image, objects)),
-            ),
-            "regionprops_table": lambda: regionprops_table(labels, scene.image, properties=shared),
-        },
-        rounds=3,
+        {"ours": ours, "regionprops_table": lambda: regionprops_table(labels, scene.image, properties=shared)}, 3
     )
     print(f"speed: {timed['regionprops_table'][0] / timed['ours'][0]:.1f} times as fast")
 
