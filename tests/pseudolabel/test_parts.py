@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from pseudolabel.collage import Collage
 from pseudolabel.dataset import LabelledPhoto
 from pseudolabel.rims import rim_shift, shifted
 from pseudolabel.sampling import varied_first
@@ -16,7 +17,10 @@ from wgmg_yolo.core.instances import Instances, Patch
 from wgmg_yolo.core.outlines import rasterise_labels
 from wgmg_yolo.core.segmenter import Segmentation
 from wgmg_yolo.core.sources import Photo, find_photos
+from wgmg_yolo.measure.condition import at_frame_edge
 from wgmg_yolo.measure.shape import measure_forms
+from wgmg_yolo.metrics.matching import tally_masks
+from wgmg_yolo.synth.tray import render_tray
 
 
 def labelled(name, objects, unexplained=None):
@@ -92,3 +96,12 @@ def test_outlines_move_onto_the_photos_edges(drawn):
     photo = cv2.GaussianBlur(paint(true), (0, 0), 0.8)
     assert shifted(outlines, rim_shift(photo, outlines)).areas.sum() == pytest.approx(true.areas.sum(), rel=0.006)
     assert rim_shift(np.full_like(photo, 90), outlines) == 0
+
+
+def test_a_collage_finds_the_objects_at_scattered_places_in_one_frame(sam):
+    scene = render_tray(150, (1000, 1100), 32, seed=5)
+    inside = scene.truth[~at_frame_edge(scene.truth)]
+    wanted = inside[np.argsort(inside.box_centres.sum(1))[:: len(inside) // 5]]
+    collage = Collage.of(wanted.union(), 45, 2.0)
+    tally = tally_masks(wanted, collage.sweep(sam, scene.image, 32, 45))
+    assert (collage.frames, tally.matched, tally.mean_iou > 0.9) == (1, len(wanted), True)

@@ -9,6 +9,7 @@ from pycocotools.coco import COCO
 import wgmg_yolo
 from tests.drawing import RedThings, disc_grid, ellipse, paint
 from tests.running import rows
+from wgmg_yolo.core.cores import core_count
 from wgmg_yolo.core.errors import UsageError
 from wgmg_yolo.core.images import read_image, rescale, write_jpeg
 from wgmg_yolo.core.instances import Instances
@@ -161,3 +162,13 @@ def test_a_trained_model_adapts_to_another_camera(model, zoom):
 @pytest.mark.parametrize("frame", [(500, 700), (3, 5)])
 def test_a_trained_model_finds_nothing_on_an_empty_tray(model, frame):
     assert wgmg_yolo.inspect(paint(Instances.empty(frame)), model=model).count == 0
+
+
+def test_a_much_larger_object_size_is_found_without_running_every_tile(disc_model, monkeypatch):
+    model, sizes = wgmg_yolo.load_segmenter(disc_model), []
+    each = model._network.each
+    noting = lambda calls, most: each((sizes.append(call[0].size) or call for call in calls), most)  # noqa: E731
+    monkeypatch.setattr(model._network, "each", noting)
+    truth = disc_grid((3600, 4800), 12, 9, 290)[0]
+    assert tally_masks(truth, model.segment(paint(truth)).objects).f1 == 1
+    assert sum(sizes) < (0.25 + 0.05 * core_count()) * 3600 * 4800 * 3

@@ -93,7 +93,7 @@ def _matches(source: Source) -> Sequence[Source]:
 
 def folded(name: str) -> str:
     """The form in which two names are compared. macOS may store `å` as two characters, where a keyboard types one."""
-    return unicodedata.normalize("NFC", name).casefold()
+    return unicodedata.normalize("NFKC", name).casefold()
 
 
 def picture_names(names: Sequence[str]) -> dict[str, str]:

@@ -24,6 +24,7 @@ class Blueprint(NamedTuple):
     shapes: Sequence[Sequence[int]]  # of each input, with -1 where the size may vary
     facts: dict[str, Any] | None = None  # JSON values that callers need without opening the weights again
     joinable: int = 1  # calls of one shape that a GPU may take as one batch
+    half: bool = False  # whether it is known to be as accurate in fp16
 
 
 class Network(Protocol):

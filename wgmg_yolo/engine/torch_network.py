@@ -13,12 +13,12 @@ from wgmg_yolo.engine.network import Blueprint
 
 
 class TorchNetwork:
-    """Computes in `half` precision if asked, and by default on CUDA."""
+    """Computes in `half` precision if asked, and by default on CUDA where the blueprint allows."""
 
     def __init__(self, blueprint: Blueprint, device: str, half: bool | None = None) -> None:
         self.facts = blueprint.facts or {}
         self._device, self._joinable = torch.device(device), blueprint.joinable
-        self._half = self._device.type == "cuda" if half is None else half
+        self._half = (blueprint.half and self._device.type == "cuda") if half is None else half
         self._module = blueprint.module.to(self._device)
 
     def __call__(self, *inputs: np.ndarray) -> list[np.ndarray]:

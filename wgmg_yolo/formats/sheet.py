@@ -72,7 +72,8 @@ def read_sheet(path: Path, keys: Collection[str], others: Collection[str]) -> li
             raise UsageError(f"{path}, line {number}: more cells than headings; is a decimal comma unquoted?")
         if any(cell.strip() for cell in line) and plain(line[0]) not in {"total", "sum"}:
             cells = zip(headings, line + [""] * len(headings), strict=False)
-            rows.append(Row(f"{path}, line {number}", {heading: cell.strip() for heading, cell in cells if heading}))
+            plainly = {heading: cell.replace("\N{NO-BREAK SPACE}", " ").strip() for heading, cell in cells if heading}
+            rows.append(Row(f"{path}, line {number}", plainly))
     if not rows:
         raise UsageError(f"{path} has headings but no rows")
     return rows

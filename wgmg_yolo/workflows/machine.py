@@ -32,7 +32,7 @@ _REINSTALL = "install WGMG-YOLO again in a new virtual environment"
 _PROBES = {
     "opencv-python": "import cv2; cv2.mcc, cv2.aruco",
     "openvino": "from wgmg_yolo.engine.openvino_network import describe_cpu; print(describe_cpu())",
-    "torch": "import torchvision, wgmg_yolo.engine.torch_network as own; own.torch.jit.trace; print(own.describe_gpus())",
+    "torch": "import torchvision, wgmg_yolo.engine.torch_network as t; t.torch.jit.trace; print(t.describe_gpus())",
     "transformers": "from transformers import Sam2Model",
     "ultralytics": "import wgmg_yolo.yolo.private, ultralytics; print(hasattr(ultralytics.YOLO.__init__, 'wgmg'))",
 }

@@ -29,4 +29,6 @@ def blueprint(path: Path) -> Blueprint:
     head = model.fuse(verbose=False).model[-1]
     head.export = head.dynamic = True
     module = _FromPixels(model).eval().requires_grad_(False)
-    return Blueprint(module, [torch.zeros(1, 256, 320, 3, dtype=torch.uint8)], [(1, -1, -1, 3)], facts, joinable=16)
+    return Blueprint(
+        module, [torch.zeros(1, 256, 320, 3, dtype=torch.uint8)], [(1, -1, -1, 3)], facts, joinable=16, half=True
+    )
