@@ -86,7 +86,7 @@ def test_forward_backward_odd_sizes_save_and_load(variant, batch, tmp_path, monk
         expected = split_outputs(model.half().float().eval()(odd))
         rebuilt = split_outputs(load_model(tmp_path / "saved.pt")[0](odd))
     assert expected[0].shape == (1, 37, 315)
-    assert expected[1].shape[2:] == ((48, 80) if variant == "edges=fine" else (24, 40))
+    assert expected[1].shape[1:3] == ((48, 80) if variant == "edges=fine" else (24, 40))
     np.testing.assert_equal(rebuilt, expected)
 
 
