@@ -105,6 +105,8 @@ def test_a_write_that_fails_midway_is_named(photos, tmp_path):
     assert ("too large" in said, "overlays" in said, "Traceback" in said) == (True, True, False), said
     assert not json.loads((tmp_path / "run/run.json").read_bytes())["finished"]
     assert not (tmp_path / "run/images.csv").exists()
+    with pytest.raises(UsageError, match="not a finished run"):
+        wgmg_yolo.audit(tmp_path / "run")
     assert wgmg_yolo.regrade(tmp_path / "run", mm_per_px=0.5).count == 12
 
 

@@ -94,7 +94,7 @@ def regrade(
 
     No object is found again. The photos are read again, for their colours and markers.
     """
-    before = read_run(run)
+    before = read_run(run, stopped=True)
     paths = before["photos"]
     if lost := [name for name in before["records"] if not (paths[name] and Path(paths[name]).is_file())]:
         raise UsageError(
@@ -132,9 +132,14 @@ def open_assessor(
     return Assessor(profile, ruler, learned, finder)
 
 
-def read_run(folder: PathLike) -> dict[str, Any]:
+def read_run(folder: PathLike, stopped: bool = False) -> dict[str, Any]:
+    """With `stopped`, also where a later run into the folder has begun but not finished."""
     path = Path(folder).expanduser() / "run.json"
-    if not path.is_file() or "lots" not in (description := read_record(path)):
+    if (
+        not path.is_file()
+        or "lots" not in (description := read_record(path))
+        or not (stopped or description["finished"])
+    ):
         raise UsageError(f"{folder} is not a finished run of `wgmg inspect`")
     return description
 
