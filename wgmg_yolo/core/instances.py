@@ -171,7 +171,8 @@ class Instances:
 
     def patch(self, index: int) -> Patch:
         """One object, without making the list of all."""
-        return Patch(*self.boxes[index, :2].tolist(), self.masks[index])
+        x, y = self.boxes[index, :2].tolist()
+        return Patch(x, y, self.masks[index])
 
     @cached_property
     def patches(self) -> list[Patch]:

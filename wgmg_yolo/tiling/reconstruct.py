@@ -137,7 +137,8 @@ def _unite(pieces: Instances, kept: np.ndarray, group: np.ndarray) -> tuple[Inst
     boxes, masks = pieces.boxes[kept[firsts]], [pieces.masks[index] for index in kept[firsts].tolist()]
     later = np.delete(kept, firsts)  # Most groups have only a first piece.
     for index, number in zip(later.tolist(), member_of[later].tolist(), strict=True):
-        joined = Patch.union([Patch(*boxes[number, :2].tolist(), masks[number]), pieces.patch(index)])
+        x, y = boxes[number, :2].tolist()
+        joined = Patch.union([Patch(x, y, masks[number]), pieces.patch(index)])
         boxes[number], masks[number] = joined.box, joined.mask
     areas = pieces.areas[kept]
     scores = np.bincount(numbers, pieces.scores[kept] * areas) / np.bincount(numbers, areas)
