@@ -59,7 +59,7 @@ class Collage:
 
 def _put_back(found: Instances, cell: Box, box: Box, frame: tuple[int, int]) -> Instances:
     """Without what reaches the cut-out's sides, except where those are the photo's."""
-    found = found[((found.box_centres >= cell[:2]) & (found.box_centres < cell[2:])).all(1)].cropped(cell)
+    found = found[np.all((found.box_centres >= cell[:2]) & (found.box_centres < cell[2:]), axis=1)].cropped(cell)
     reaches = np.abs(found.boxes - (0, 0, *found.frame[::-1])) <= 1
     found = found.without(np.flatnonzero((reaches & np.not_equal(box, (0, 0, *frame[::-1]))).any(1)))
     return Instances.from_patches(frame, [Patch(x + box[0], y + box[1], mask) for x, y, mask in found], found.scores)
