@@ -76,7 +76,7 @@ def test_a_stop_at_every_write_leaves_only_whole_files_and_the_rerun_ends_the_sa
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
 @pytest.mark.parametrize("name", ["SIGKILL", "SIGINT"])
 def test_the_command_goes_on_after_a_signal(disc_model, tmp_path, name):
-    for seed in range(60):
+    for seed in range(200):
         write_jpeg(tmp_path / "photos" / f"{seed}.jpg", paint(disc_grid((400, 600), 16, 10, 18, seed)[0]))
     command = ["inspect", "photos", "--out", "run", "--model", str(disc_model)]
     program = Path(sys.executable).with_name("wgmg")
@@ -86,11 +86,11 @@ def test_the_command_goes_on_after_a_signal(disc_model, tmp_path, name):
         process.send_signal(getattr(signal, name))
         assert b"Traceback" not in process.stderr.read()
     kept = {path: path.stat().st_mtime_ns for path in (tmp_path / "run/records").glob("[!.]*")}
-    assert 0 < len(kept) < 60
+    assert 0 < len(kept) < 200
     assert not list((tmp_path / "run").glob("*.*[vln]"))
     (tmp_path / "run/overlays" / f"{PARTIAL}1.jpg").touch()
     run("wgmg", *command, cwd=tmp_path)
-    assert [row["count"] for row in rows(tmp_path / "run/images.csv")] == ["160"] * 60
+    assert [row["count"] for row in rows(tmp_path / "run/images.csv")] == ["160"] * 200
     assert sum(path.stat().st_mtime_ns != written for path, written in kept.items()) <= 1  # one may lack its overlay
     assert not list((tmp_path / "run").rglob(f"{PARTIAL}*"))
 
