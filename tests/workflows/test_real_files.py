@@ -138,3 +138,4 @@ def test_a_name_that_the_terminal_cannot_show_or_that_is_no_text(disc_model, tmp
     command = "wgmg", "inspect", "photos/*.jpg", "--out", "运行", "--model", disc_model
     for _ in range(2):
         assert "80 objects in 2 of 2" in run(*command, cwd=tmp_path, PYTHONIOENCODING="cp1252")
+    assert wgmg_yolo.audit(tmp_path / "运行").result is None  # It reads its own list of those names back.

@@ -9,7 +9,7 @@ from wgmg_yolo.core.instances import Instances
 from wgmg_yolo.grading.profile import Size
 from wgmg_yolo.measure.condition import at_frame_edge, is_clump, is_hidden, is_lopsided
 from wgmg_yolo.measure.scale import Scale
-from wgmg_yolo.measure.shape import Shapes, convex_hulls, measure_shapes, solidities
+from wgmg_yolo.measure.shape import Shapes, convex_hulls, hull_areas, measure_shapes, solidities
 
 _BROKEN_BELOW = 0.75  # of the median area
 
@@ -52,7 +52,7 @@ def add_sizes(result: Assessment, objects: Instances, scale: Scale | None, rules
     result.objects |= {
         "aspect": cells(true.length / true.width, 3),
         "circularity": cells(true.circularity, 3),
-        "solidity": cells(solidities(objects, hulls), 3),
+        "solidity": cells(solidities(objects, hull_areas(hulls)), 3),
         "flag": np.select(
             [cut, clump, hidden, broken, undersized], ["cut", "clump", "hidden", "broken", "undersized"], ""
         ).tolist(),

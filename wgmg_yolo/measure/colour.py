@@ -52,7 +52,7 @@ def skin_colours(image: np.ndarray, objects: Instances) -> np.ndarray:
         sums = [np.bincount(layers, _LINEAR[channel], len(group)) for channel in pixels.T]
         colours[group] = np.transpose(sums) / np.bincount(layers, minlength=len(group)).clip(1)[:, None]
         for index in group[counts == 0]:  # a sliver that falls between the samples
-            patch = objects.patches[index]
+            patch = objects.patch(index)
             colours[index] = _LINEAR[image[patch.window][patch.mask]].mean(0)
     return colours
 

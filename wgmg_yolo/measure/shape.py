@@ -91,16 +91,17 @@ def measure_shapes(objects: Instances, stretches: np.ndarray | None = None, leas
     return Shapes(centroids[:, 0], centroids[:, 1], length, width, objects.areas * pixel**2, perimeter)
 
 
-def _hull_areas(hulls: list[np.ndarray]) -> np.ndarray:
+def hull_areas(hulls: list[np.ndarray]) -> np.ndarray:
     """Grown by half a pixel all round, since a hull runs through pixel centres."""
     return np.array([cv2.contourArea(hull) + cv2.arcLength(hull, True) / 2 + 1 for hull in hulls])
 
 
-def solidities(objects: Instances, hulls: list[np.ndarray]) -> np.ndarray:
-    return np.minimum(1.0, objects.areas / _hull_areas(hulls))
+def solidities(objects: Instances, convex_areas: np.ndarray) -> np.ndarray:
+    return np.minimum(1.0, objects.areas / convex_areas)
 
 
 def measure_forms(objects: Instances) -> Forms:
     hulls = convex_hulls(objects)
     short, long = np.sort(np.reshape([cv2.minAreaRect(hull)[1] for hull in hulls], (-1, 2))).T + 1
-    return Forms(solidities(objects, hulls), _hull_areas(hulls) / (short * long), long / short)
+    convex_areas = hull_areas(hulls)
+    return Forms(solidities(objects, convex_areas), convex_areas / (short * long), long / short)

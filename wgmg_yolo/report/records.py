@@ -6,6 +6,7 @@ A record has two parts: the masks, which are slow to find, and their assessment,
 from __future__ import annotations
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -53,11 +54,10 @@ def write_record(path: Path, record: Record) -> None:
         partial.write_bytes(orjson.dumps(record, option=orjson.OPT_SERIALIZE_NUMPY))
 
 
-def read_record(path: Path) -> Record:
-    """Also reads `run.json`, which has the same format version."""
+def read_record(path: Path, parse: Callable[[bytes], Any] = json.loads) -> Record:
+    """Also reads `run.json` and an audit's regions. Their photos' names may hold bytes that a faster parser refuses."""
     try:
-        # Only the standard parser takes the undecodable bytes that a photo's name may have.
-        record = (json if path.name == "run.json" else orjson).loads(path.read_bytes())
+        record = parse(path.read_bytes())
         version = record["format_version"]
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise _DamagedError(f"{path} is damaged; run the command that wrote it again") from error
@@ -128,7 +128,7 @@ class PhotoResult:
     def record(self) -> Record:
         if self.source is None:
             raise UsageError(f"{self.image} has no result: {self.note}")
-        return read_record(self.source) if isinstance(self.source, Path) else self.source
+        return read_record(self.source, orjson.loads) if isinstance(self.source, Path) else self.source
 
     def load(self) -> Segmentation:
         """The objects, with what was set aside or left unexplained."""

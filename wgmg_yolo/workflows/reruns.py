@@ -10,7 +10,7 @@ from typing import Any
 
 from wgmg_yolo.core.errors import PhotoError, UsageError
 from wgmg_yolo.core.files import file_digest, keep_earlier, write_json
-from wgmg_yolo.core.sources import Photo
+from wgmg_yolo.core.sources import Photo, files_of
 from wgmg_yolo.report.records import record_name, usable_record
 
 logger = logging.getLogger(__name__)
@@ -21,7 +21,7 @@ def begin_run(folder: Path, photos: Sequence[Photo]) -> None:
     """Removes the earlier run's tables, which must not pass for this one's if it stops. Its records stay."""
     before = usable_record(folder / "run.json")
     if earlier := before.get("records"):
-        if not any(_was_in(before, photo) for photo in photos):
+        if not _shares_a_photo(before, photos):
             raise UsageError(
                 f"{folder} holds the results of other photos, such as {min(earlier)}; choose another folder"
             )
@@ -48,10 +48,13 @@ def end_run(folder: Path, description: dict[str, Any]) -> None:
     write_json(folder / "run.json", description | {"finished": True, "tables": tables}, indent=2)
 
 
-def _was_in(run: dict[str, Any], photo: Photo) -> bool:
+def _shares_a_photo(run: dict[str, Any], photos: Sequence[Photo]) -> bool:
     """By its place, or if it has been moved, by its content."""
-    if isinstance(photo.content, Path) and str(photo.content) in run["photos"].values():
+    if not set(run["photos"].values()).isdisjoint(map(str, files_of(photos))):
         return True
-    with suppress(PhotoError):
-        return record_name(photo, run["segmenter"]) in run["records"].values()
+    records = set(run["records"].values())
+    for photo in photos:
+        with suppress(PhotoError):
+            if record_name(photo, run["segmenter"]) in records:
+                return True
     return False
